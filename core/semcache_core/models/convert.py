@@ -1,0 +1,123 @@
+"""Writes a BERT or RoBERTa checkpoint as an int8 ONNX model, without torch.
+
+Run as `python convert.py WEIGHTS CONFIG FOLDER`, so that its memory goes back to the system afterwards.
+"""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+from safetensors.numpy import load_file
+
+# Seven bits: on processors without VNNI, sums of full int8 products saturate.
+_WEIGHT_LIMIT = 64
+
+
+class _Encoder:
+    """The graph for one unpadded sequence: `input_ids` to `logits`, or to `last_hidden_state`."""
+
+    def __init__(self, weights: dict[str, Any], config: dict[str, Any]) -> None:
+        self.weights = {k.removeprefix(config["model_type"] + "."): v for k, v in weights.items()}
+        self.config = config
+        self.nodes: list[onnx.NodeProto] = []
+        self.constants: list[TensorProto] = []
+
+    def build(self) -> onnx.ModelProto:
+        classifies = "classifier.out_proj.weight" in self.weights
+        layers = self.config["num_hidden_layers"]
+        hidden = self.embeddings()
+        for layer in range(layers):
+            # A classifier reads only the first token, so the last layer need not compute the others.
+            wanted = self.first_token(hidden) if classifies and layer == layers - 1 else hidden
+            hidden = self.layer(f"encoder.layer.{layer}", hidden, wanted)
+        if classifies:
+            hidden = self.op("Tanh", self.dense("classifier.dense", hidden))
+            hidden = self.dense("classifier.out_proj", hidden)
+        output = "logits" if classifies else "last_hidden_state"
+        self.nodes.append(helper.make_node("Identity", [hidden], [output]))
+        graph = helper.make_graph(
+            self.nodes,
+            "encoder",
+            [helper.make_tensor_value_info("input_ids", TensorProto.INT64, [1, "tokens"])],
+            [helper.make_tensor_value_info(output, TensorProto.FLOAT, [1, None, None])],
+            self.constants,
+        )
+        opsets = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
+        return helper.make_model(graph, opset_imports=opsets, ir_version=8)
+
+    def embeddings(self) -> str:
+        table = self.weight("embeddings.word_embeddings.weight")
+        scale = np.abs(table).max(axis=1, keepdims=True).clip(1e-8) / 127
+        rows = self.op("Gather", np.round(table / scale).astype(np.int8), "input_ids")
+        words = self.op(
+            "Mul", self.op("Cast", rows, to=TensorProto.FLOAT), self.op("Gather", scale, "input_ids")
+        )
+        first = 0 if self.config["model_type"] == "bert" else self.config["pad_token_id"] + 1
+        places = self.weight("embeddings.position_embeddings.weight")[first:]
+        places = places + self.weight("embeddings.token_type_embeddings.weight")[0]
+        used = self.op(
+            "Slice", places[None], np.array([0]), self.op("Shape", "input_ids", start=1), np.array([1])
+        )
+        return self.add_and_norm("embeddings", words, used)
+
+    def layer(self, name: str, hidden: str, wanted: str) -> str:
+        attended = self.op(
+            "com.microsoft.MultiHeadAttention",
+            self.dense(f"{name}.attention.self.query", wanted),
+            self.dense(f"{name}.attention.self.key", hidden),
+            self.dense(f"{name}.attention.self.value", hidden),
+            num_heads=self.config["num_attention_heads"],
+        )
+        attended = self.dense(f"{name}.attention.output.dense", attended)
+        mixed = self.add_and_norm(f"{name}.attention.output", attended, wanted)
+        wide = self.op("com.microsoft.Gelu", self.dense(f"{name}.intermediate.dense", mixed))
+        return self.add_and_norm(f"{name}.output", self.dense(f"{name}.output.dense", wide), mixed)
+
+    def first_token(self, hidden: str) -> str:
+        return self.op("Gather", hidden, np.array([0]), axis=1)
+
+    def dense(self, name: str, value: str) -> str:
+        matrix = self.weight(f"{name}.weight").T
+        scale = np.abs(matrix).max(axis=0).clip(1e-8) / _WEIGHT_LIMIT
+        quantised = np.round(matrix / scale).astype(np.int8)
+        bias = self.weight(f"{name}.bias")
+        return self.op("com.microsoft.DynamicQuantizeMatMul", value, quantised, scale, "", bias)
+
+    def add_and_norm(self, name: str, a: str, b: str) -> str:
+        gain, bias = self.weight(f"{name}.LayerNorm.weight"), self.weight(f"{name}.LayerNorm.bias")
+        epsilon = self.config["layer_norm_eps"]
+        return self.op("com.microsoft.SkipLayerNormalization", a, b, gain, bias, epsilon=epsilon)
+
+    def weight(self, name: str) -> Any:
+        return self.weights[name].astype(np.float32, copy=False)
+
+    def op(self, kind: str, *inputs: Any, **attributes: Any) -> str:
+        """Add a node whose inputs are names or arrays, and return the name of its output."""
+        domain, _, kind = kind.rpartition(".")
+        names = [given if isinstance(given, str) else self.constant(given) for given in inputs]
+        output = f"value{len(self.nodes)}"
+        self.nodes.append(helper.make_node(kind, names, [output], domain=domain, **attributes))
+        return output
+
+    def constant(self, array: Any) -> str:
+        name = f"constant{len(self.constants)}"
+        self.constants.append(numpy_helper.from_array(np.ascontiguousarray(array), name))
+        return name
+
+
+def convert(weights: Path, config_file: Path, folder: Path) -> None:
+    config = json.loads(config_file.read_bytes())
+    if config["model_type"] not in ("bert", "roberta", "xlm-roberta"):
+        sys.exit(f"only BERT and RoBERTa models can be converted, not {config['model_type']}")
+    model = _Encoder(load_file(weights), config).build()
+    # Weights in a file of their own are mapped, so the unused rows of the word table cost no memory.
+    onnx.save(model, folder / "model.onnx", save_as_external_data=True, location="weights")
+    (folder / "weights").chmod((folder / "model.onnx").stat().st_mode)
+
+
+if __name__ == "__main__":
+    convert(*map(Path, sys.argv[1:]))
