@@ -20,6 +20,10 @@ class Unavailable(SemcacheError):
     """A store or a model cannot be reached, or missed its deadline."""
 
 
+class Uncacheable(Exception):
+    """Raised while translating a call or a reply that must not be cached. The argument is a short reason."""
+
+
 def require(module: str, extra: str) -> ModuleType:
     """Import an optional dependency, or say which extra brings it."""
     try:

@@ -1,0 +1,1 @@
+"""The working parts of SemanticCache. A request goes calls -> keyer -> reader, then writer on a miss."""

@@ -1,0 +1,139 @@
+"""Finds the entry that answers a request: by its id, by an alias, or by meaning."""
+
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
+
+from semcache_core.engine.backends import Backends
+from semcache_core.engine.keyer import instructions
+from semcache_core.engine.write_behind import WriteBehind
+from semcache_core.entry import Entry, Neighbour
+from semcache_core.keys import digest
+from semcache_core.lookup import Key, Layer, Lookup
+from semcache_core.matching.matcher import Matcher
+from semcache_core.matching.verdict import Verdict
+from semcache_core.options import RouteOptions
+from semcache_core.process import Recent
+from semcache_core.scope import Scope
+
+if TYPE_CHECKING:
+    from semcache_core.matching.learning import Learner
+
+TOP_K = 5
+MAX_ALIASES = 50_000
+
+
+class Alias(NamedTuple):
+    """A match already made. It lives in memory, so it cannot outlast the settings that made it."""
+
+    entry_id: str
+    started_at: float
+    scope: str
+    layer: Layer
+    similarity: float
+    threshold: float | None
+
+
+class Reader:
+    def __init__(
+        self, backends: Backends, queue: WriteBehind, matcher: Matcher | None, learner: "Learner | None"
+    ):
+        self._backends, self._queue, self._matcher, self._learner = backends, queue, matcher, learner
+        self.aliases: Recent[str, Alias] = Recent(MAX_ALIASES)
+
+    def by_id(self, lookup: Lookup, key: Key) -> None:
+        alias = self._alias(key, lookup.request.scope)
+        found = self._queue.get([key.id, alias.entry_id] if alias else [key.id])
+        own = found.get(key.id)
+        if own and own.expires_at > lookup.now and own.scope == key.scope:
+            lookup.barred = not own.value
+            if own.value and own.question == key.question:
+                lookup.layer, lookup.reason, lookup.match = "exact", "same question", Neighbour(own, 1.0)
+        elif alias and (entry := found.get(alias.entry_id)) and entry.started_at == alias.started_at:
+            if entry.expires_at > lookup.now and self._may_answer(entry, key):
+                lookup.layer, lookup.reason, lookup.match = (
+                    alias.layer,
+                    "alias",
+                    Neighbour(entry, alias.similarity),
+                )
+
+    def by_meaning(self, lookup: Lookup, key: Key, route: RouteOptions) -> None:
+        scope = lookup.request.scope
+        with lookup.timing("decide"):
+            reason = self._exact_only(lookup, key, route)
+        if reason:
+            lookup.reason = reason
+            return
+        with lookup.timing("embed"):
+            lookup.vector = vector = self._backends.embed(key.question)
+        if scope.refresh:
+            return
+        if scope.threshold is not None:
+            route = route.model_copy(update={"threshold": scope.threshold})
+        limit, floor = TOP_K, route.lowest_similarity
+        if self._learner:
+            limit, floor = self._learner.NEIGHBOURS, scope.threshold or self._learner.FLOOR
+        with lookup.timing("search"):
+            found = self._queue.search(key.scope, vector, limit=limit, threshold=floor, now=lookup.now)
+        with lookup.timing("decide"):
+            verdict = self._decide(
+                lookup, key, [near for near in found if self._may_answer(near.entry, key)], route
+            )
+        lookup.layer, lookup.reason, lookup.detail = verdict.layer, verdict.reason, verdict.detail
+        if verdict.neighbour:
+            entry, similarity = verdict.neighbour.entry, min(verdict.neighbour.similarity, 1.0)
+            lookup.match = Neighbour(entry, similarity)
+            if lookup.matched:
+                alias = Alias(
+                    entry.id, entry.started_at, key.scope, lookup.layer, similarity, scope.threshold
+                )
+                self.aliases.put(key.id, alias)
+
+    def _alias(self, key: Key, scope: Scope) -> Alias | None:
+        # The learner weighs every non-exact hit against its budget afresh.
+        alias = None if self._learner or scope.exact_only else self.aliases.get(key.id)
+        return alias if alias and alias.threshold == scope.threshold else None
+
+    def _may_answer(self, entry: Entry, key: Key) -> bool:
+        """Invalidating a question also stops the older entries that it would match."""
+        return entry.scope == key.scope and not self._backends.store.revoked(
+            replace(entry, question=key.question)
+        )
+
+    def _exact_only(self, lookup: Lookup, key: Key, route: RouteOptions) -> str | None:
+        if self._matcher is None or route.exact_only or lookup.request.scope.exact_only:
+            return "exact only"
+        if lookup.barred:
+            return "rejected match"
+        if key.span is None or not key.question.strip():
+            return "no question found"
+        if self._backends.cannot_embed():
+            return "embedder unavailable"
+        return self._matcher.exact_only(key.question, instructions(key, lookup.request))
+
+    def _decide(self, lookup: Lookup, key: Key, neighbours: list[Neighbour], route: RouteOptions) -> Verdict:
+        if self._learner is None:
+            return self._by_rules(key.question, neighbours, route)
+        default = partial(self._by_rules, key.question, neighbours, route, strict=True)
+        verdict, lookup.trial = self._learner.decide(
+            segment(lookup.request.scope), key.question, neighbours, default
+        )
+        return verdict
+
+    def _by_rules(
+        self, question: str, found: list[Neighbour], route: RouteOptions, strict: bool = False
+    ) -> Verdict:
+        assert self._matcher
+        if strict:
+            route = route.model_copy(update={"preset": "strict"})
+        near = [neighbour for neighbour in found[:TOP_K] if neighbour.similarity >= route.lowest_similarity]
+        # A tool call's arguments come from its question, so a near match would act on another's.
+        usable = [neighbour for neighbour in near if route.match_structured or not neighbour.entry.structured]
+        if near and not usable:
+            return Verdict("miss", "structured reply", near[0])
+        return self._matcher.decide(question, usable, route)
+
+
+def segment(scope: Scope) -> str:
+    """Evidence is pooled within a tenant's route, and never beyond."""
+    return digest([scope.fields.get("tenant"), scope.fields.get("route")])

@@ -1,0 +1,99 @@
+"""Queues writes and hit counts, and shows queued entries to reads as if they were stored."""
+
+import threading
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from semcache_core.engine.backends import Backends
+from semcache_core.entry import Entry, Neighbour, Vector
+from semcache_core.process import now_and_after_fork
+from semcache_core.store.protocol import Usage
+
+MAX_QUEUED = 1024
+MAX_TOUCHED = 20_000
+BATCH = 64
+
+
+class WriteBehind:
+    def __init__(self, backends: Backends, on_drop: Callable[[int], None]) -> None:
+        self._store, self._reads, self._writes = backends.store, backends.reads, backends.writes
+        self._on_drop = on_drop
+        now_and_after_fork(self._reset)
+
+    def _reset(self) -> None:
+        self._queued: dict[str, Entry] = {}
+        self._touched: dict[str, Usage] = {}
+        self._changing = threading.Lock()
+        self._draining = threading.Lock()
+
+    def get(self, ids: Sequence[str]) -> dict[str, Entry]:
+        # The queue is read first because an entry leaves it only after reaching the store.
+        queued = [entry for id_ in ids if (entry := self._queued.get(id_))]
+        found = {entry.id: entry for entry in self._reads.call(self._store.get, ids)}
+        for entry in queued:
+            if not self._store.revoked(entry):
+                found[entry.id] = entry
+        return found
+
+    def search(
+        self, scope: str, vector: Vector, *, limit: int, threshold: float, now: float
+    ) -> list[Neighbour]:
+        queued = self._queued.copy()
+        stored = self._reads.call(
+            self._store.search, scope, vector, limit=limit, threshold=threshold, now=now
+        )
+        found = [neighbour for neighbour in stored if neighbour.entry.id not in queued]
+        for entry in queued.values():
+            if entry.scope == scope and entry.vector is not None and entry.expires_at > now:
+                similarity = float(entry.vector @ vector)
+                if similarity >= threshold and not self._store.revoked(entry):
+                    found.append(Neighbour(entry, similarity))
+        return sorted(found, key=lambda neighbour: -neighbour.similarity)[:limit]
+
+    def put(self, entry: Entry) -> bool:
+        """False if the queue is full. A local store is quick enough to empty it on the spot."""
+        if len(self._queued) >= MAX_QUEUED and self._store.local:
+            self.write_entries()
+        with self._changing:
+            if len(self._queued) >= MAX_QUEUED:
+                return False
+            self._queued[entry.id] = entry
+            return True
+
+    def touch(self, entry_id: str, now: float) -> None:
+        with self._changing:
+            usage = self._touched.get(entry_id)
+            if usage or len(self._touched) < MAX_TOUCHED:
+                self._touched[entry_id] = Usage(usage.hits + 1 if usage else 1, now)
+
+    def write_entries(self) -> int:
+        """Write what is queued now, and return how much that was."""
+        with self._draining:
+            entries = list(self._queued.copy().values())
+            for start in range(0, len(entries), BATCH):
+                try:
+                    self._writes.call_within(None, partial(self._store.put, entries[start : start + BATCH]))
+                except Exception:
+                    # Retrying could wedge the queue on one bad entry, and a lost one costs only a miss.
+                    self._unqueue(entries[start:])
+                    self._on_drop(len(entries) - start)
+                    raise
+                self._unqueue(entries[start : start + BATCH])
+            return len(entries)
+
+    def write_hit_counts(self) -> None:
+        with self._changing:
+            touched, self._touched = list(self._touched.items()), {}
+        for start in range(0, len(touched), BATCH):
+            self._writes.call_within(None, partial(self._store.touch, dict(touched[start : start + BATCH])))
+
+    def discard(self) -> None:
+        with self._draining, self._changing:
+            self._queued.clear()
+            self._touched.clear()
+
+    def _unqueue(self, entries: Sequence[Entry]) -> None:
+        with self._changing:
+            for entry in entries:
+                if self._queued.get(entry.id) is entry:
+                    del self._queued[entry.id]

@@ -1,0 +1,37 @@
+"""A model call, in terms that belong to no framework."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from semcache_core.scope import Scope, current_scope
+
+
+class Turn(NamedTuple):
+    role: str
+    """"user", "assistant", "tool" or "system"."""
+    text: str
+    extra: object = None
+    """Whatever else the model sees of the turn: a name, attachments, tool calls."""
+
+
+@dataclass(slots=True, kw_only=True)
+class Request:
+    """Only `message` may be reworded. The rest is context, which is digested and never stored."""
+
+    message: str = ""
+    """The closing user message: a question, perhaps inside a template. Empty if another role spoke last."""
+    format: str = ""
+    """Names the encoding of the reply, so that no adapter is handed another's."""
+    model: str = ""
+    provider: object = None
+    """What else tells this model from its namesakes: class, endpoint, credentials, headers."""
+    parameters: object = None
+    """Sampling settings, tools and output schema."""
+    system: str = ""
+    history: Sequence[Turn] = ()
+    context: object = None
+    """Anything else the model reads, such as the closing message's attachments."""
+    scope: Scope = field(default_factory=current_scope)
+    uncacheable: str | None = None
+    """Why this call goes straight to the model."""
