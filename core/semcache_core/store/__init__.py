@@ -1,0 +1,6 @@
+"""Where entries live: embedded Qdrant in a folder, or a Qdrant server."""
+
+from semcache_core.store.embedded import EmbeddedStore
+from semcache_core.store.protocol import Eviction, Store, Upkeep, Usage
+
+__all__ = ["EmbeddedStore", "Eviction", "Store", "Upkeep", "Usage"]

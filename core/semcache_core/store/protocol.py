@@ -26,13 +26,19 @@ class Store(Protocol):
     local: bool
     """Calls never wait on a network, so they need no deadline and may run on an event loop."""
 
+    @property
+    def space(self) -> VectorSpace | None:
+        """The embedder that the store remembers. None before `open`, and while it has none."""
+
     def open(self, space: VectorSpace | None) -> None:
         """Create or check the store; raises IncompatibleStore. May be called again, once `space` is known."""
 
     def get(self, ids: Sequence[str]) -> list[Entry]:
         """The entries that exist, expired ones too. Also learns of other processes' invalidations."""
 
-    def search(self, scope: str, vector: Vector, *, limit: int, threshold: float, now: float) -> list[Neighbour]:
+    def search(
+        self, scope: str, vector: Vector, *, limit: int, threshold: float, now: float
+    ) -> list[Neighbour]:
         """The scope's nearest unexpired entries at or above the threshold, best first."""
 
     def put(self, entries: Sequence[Entry]) -> None:

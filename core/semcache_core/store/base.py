@@ -1,0 +1,160 @@
+"""What the embedded and the server store do alike: writes, scans, invalidation and eviction."""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, Protocol
+
+import numpy as np
+
+from semcache_core.entry import Entry, Neighbour, Selector, Vector, VectorSpace
+from semcache_core.store import schema
+from semcache_core.store.protocol import Eviction, Upkeep, Usage
+from semcache_core.store.revocations import Revocations, Rule
+from semcache_core.store.schema import Payload, Point, Where
+
+Pager = Callable[[Where, bool, Any], tuple[list[Point], Any]]
+"""Takes a filter, whether to read vectors, and an offset. Gives a page and the next offset, if any."""
+
+
+class Points(Protocol):
+    """The few things asked of Qdrant."""
+
+    batch: int
+    """The most points that one call should handle."""
+
+    def retrieve(self, ids: Sequence[str], fields: list[str]) -> list[Payload]: ...
+
+    def upsert(self, points: Sequence[Point]) -> None: ...
+
+    def amend(self, payloads: Mapping[str, Payload]) -> None: ...
+
+    def first(self, where: Where, limit: int, order: str = "", reverse: bool = False) -> dict[str, Any]:
+        """Ids, each with its value of the field `order`."""
+
+    def delete(self, ids: Sequence[str]) -> None: ...
+
+    def erase(self, where: Where) -> None: ...
+
+    def count(self) -> int: ...
+
+
+class BaseStore(ABC):
+    _revocations: Revocations
+
+    @property
+    @abstractmethod
+    def space(self) -> VectorSpace | None: ...
+
+    @abstractmethod
+    def _writing(self) -> AbstractContextManager[Points]:
+        """The points, opened if need be."""
+
+    @abstractmethod
+    def _catch_up(self) -> None:
+        """Learn of every invalidation that has returned, in any process."""
+
+    @abstractmethod
+    def _record(self, rule: Rule) -> None:
+        """Add to the journal durably, and drop from it what the rule makes redundant."""
+
+    def revoked(self, entry: Entry) -> bool:
+        return self._revocations.cover(entry)
+
+    def put(self, entries: Sequence[Entry]) -> None:
+        with self._writing() as points:
+            live = [entry for entry in entries if not self.revoked(entry)]
+            for batch in batches([self._point(entry) for entry in live], points.batch):
+                points.upsert(batch)
+            # An invalidation either shows up now, or erases after this write. No text slips between.
+            self._catch_up()
+            if late := [entry.id for entry in live if self.revoked(entry)]:
+                points.delete(late)
+
+    def touch(self, usage: Mapping[str, Usage]) -> None:
+        with self._writing() as points:
+            for ids in batches(list(usage), points.batch // 2 or 1):
+                changes = {}
+                for old in points.retrieve(ids, ["id", "hits", "used_at"]):
+                    hits, used_at = usage[old["id"]]
+                    changes[old["id"]] = schema.usage(old["hits"] + hits, max(old["used_at"], used_at))
+                points.amend(changes)
+
+    def invalidate(self, selector: Selector) -> None:
+        tags, spared = schema.selector_tags(selector)
+        self._revoke(Rule(tags, spared, time.time()))
+        self._erase(schema.tagged(tags, spared))
+
+    def _revoke(self, rule: Rule) -> None:
+        self._record(rule)
+        self._catch_up()
+        if compaction := self._revocations.compaction():
+            self._record(compaction)
+            self._catch_up()
+
+    def _erase(self, where: Where) -> None:
+        # Whatever is stored began earlier, even if its writer's clock says otherwise.
+        with self._writing() as points:
+            points.erase(where)
+
+    def _scan(self, page: Pager, selector: Selector, vectors: bool) -> Iterator[Entry]:
+        where, offset = schema.tagged(*schema.selector_tags(selector)), None
+        while True:
+            points, offset = page(where, vectors, offset)
+            self._catch_up()
+            for point in points:
+                entry = schema.decode(point.payload)
+                if point.vector is not None:
+                    entry.vector = np.asarray(point.vector, dtype=np.float32)
+                if not self.revoked(entry):
+                    yield entry
+            if offset is None:
+                return
+
+    def _neighbours(self, found: list[tuple[Payload, float]]) -> list[Neighbour]:
+        # Rounding can put a vector's similarity to itself just over 1.
+        neighbours = [Neighbour(schema.decode(payload), min(score, 1.0)) for payload, score in found]
+        return [neighbour for neighbour in neighbours if not self.revoked(neighbour.entry)]
+
+    def _point(self, entry: Entry) -> Point:
+        vector = None if entry.vector is None else self._checked(entry.vector)
+        return Point(entry.id, vector, schema.encode(entry))
+
+    def _checked(self, vector: Vector) -> list[float]:
+        """Qdrant accepts NaN, and then ranks it anywhere."""
+        space = self.space
+        if space is None:
+            raise ValueError("This store has no embedder yet, so it takes no vectors: open it with one")
+        if vector.shape != (len(space.probe),) or not 0 < vector.dot(vector) < np.inf:
+            raise ValueError(f"A vector must be {len(space.probe)} finite numbers, not all zero")
+        numbers: list[float] = vector.tolist()
+        return numbers
+
+
+def trim(points: Points, now: float, max_entries: int, eviction: Eviction) -> Upkeep:
+    """Delete one batch: of expired entries, and once those are gone, of the excess."""
+    expired = points.first(schema.every(schema.within("expires_at", lte=now)), points.batch)
+    points.delete(list(expired))
+    if len(expired) == points.batch:
+        return Upkeep(len(expired), 0, True)
+    excess = points.count() - max_entries
+    if excess <= 0:
+        return Upkeep(len(expired))
+    limit = min(excess, points.batch)
+    victims = (
+        _least_hit(points, limit, max_entries) if eviction == "lfu" else points.first({}, limit, "used_at")
+    )
+    points.delete(list(victims))
+    return Upkeep(len(expired), len(victims), 0 < len(victims) < excess)
+
+
+def _least_hit(points: Points, limit: int, max_entries: int) -> dict[str, Any]:
+    # The most recent entries are spared, or a cache full of old favourites would never admit a new one.
+    recent = points.first({}, min(max_entries // 10 or 1, points.batch), "used_at", reverse=True)
+    older = schema.every(schema.within("used_at", lt=min(recent.values(), default=0.0)))
+    return points.first(older, limit, "rank") or points.first({}, limit, "rank")
+
+
+def batches(items: list[Any], size: int) -> Iterator[list[Any]]:
+    return (items[start : start + size] for start in range(0, len(items), size))

@@ -1,0 +1,191 @@
+"""One Qdrant Edge shard, and the only module that speaks to the engine.
+
+No engine call releases the GIL, so each is kept to a small batch.
+"""
+
+import ctypes
+import os
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import qdrant_edge as edge
+from qdrant_edge import UpdateOperation as Update
+
+from semcache_core.errors import Unavailable
+from semcache_core.store import files, schema
+from semcache_core.store.identity import Identity
+from semcache_core.store.schema import Payload, Point, Where
+
+# ACORN keeps recall up when most of a scope has expired.
+_SEARCH = edge.SearchParams(hnsw_ef=schema.SEARCH_BREADTH, acorn=edge.AcornSearchParams(True))
+_NOT_THE_FILES = re.compile(
+    "No space|quota|Read-only|Permission denied|not permitted|open files|allocate memory|out of memory"
+    "|temporarily unavailable|Wrong input|Bad input|not initialized",
+    re.IGNORECASE,
+)
+
+
+class Busy(Unavailable):
+    """Another process has the shard."""
+
+
+class Damaged(Unavailable):
+    """The shard's files cannot be read."""
+
+
+def _call(function: Any, *arguments: Any) -> Any:
+    """The engine raises plain Exception, or a panic that is no Exception at all. Only the text tells why."""
+    try:
+        return function(*arguments)
+    except BaseException as error:
+        if type(error) is not Exception and type(error).__name__ != "PanicException":
+            raise
+        text = str(error)
+        kind = Busy if "WouldBlock" in text else Unavailable if _NOT_THE_FILES.search(text) else Damaged
+        raise kind(f"Embedded Qdrant failed: {text}") from error
+
+
+class EdgePoints:
+    batch = 256
+
+    def __init__(self, path: Path, identity: Identity, *, create: bool = False) -> None:
+        self.path = path
+        self.changed: set[str] | None = None
+        """While a copy is being rebuilt, the ids written since it was taken."""
+        self.unflushed = 0
+        self._vector = ""
+        files.require_room(path.parent)
+        if create:
+            self._shard = _call(edge.EdgeShard.create, str(path), _config())
+            for field, kind in schema.INDEXES.items():
+                self._update(Update.create_field_index(field, _index(field, kind)), ())
+        else:
+            self._shard = _call(edge.EdgeShard.load, str(path))
+        self.bind(identity)
+
+    def bind(self, identity: Identity) -> None:
+        if identity.vector != self._vector:
+            self._update(Update.create_dense_vector(identity.vector, identity.size, edge.Distance.Cosine), ())
+            self._vector = identity.vector
+
+    def retrieve(self, ids: Sequence[str], fields: list[str] | bool = True) -> list[Payload]:
+        return [record.payload for record in _call(self._shard.retrieve, ids, fields, False)]
+
+    def nearest(
+        self, where: Where, vector: list[float], limit: int, threshold: float
+    ) -> list[tuple[Payload, float]]:
+        request = edge.QueryRequest(
+            limit=limit,
+            query=edge.Query.Nearest(vector, using=self._vector),
+            filter=_filter(where),
+            score_threshold=threshold,
+            with_payload=True,
+            params=_SEARCH,
+        )
+        return [(found.payload, found.score) for found in _call(self._shard.query, request)]
+
+    def points(self, ids: Sequence[str]) -> list[Point]:
+        return [self._point(record) for record in _call(self._shard.retrieve, ids, True, True)]
+
+    def page(self, where: Where, vectors: bool, offset: Any) -> tuple[list[Point], Any]:
+        request = edge.ScrollRequest(offset, self.batch, _filter(where), True, vectors)
+        records, offset = _call(self._shard.scroll, request)
+        return [self._point(record) for record in records], offset
+
+    def _point(self, record: Any) -> Point:
+        payload = record.payload
+        return Point(payload["id"], (record.vector or {}).get(self._vector), payload)
+
+    def first(self, where: Where, limit: int, order: str = "", reverse: bool = False) -> dict[str, Any]:
+        order_by = (
+            edge.OrderBy(order, edge.Direction.Desc if reverse else edge.Direction.Asc) if order else None
+        )
+        request = edge.ScrollRequest(None, limit, _filter(where), False, False, order_by)
+        return {str(record.id): record.order_value for record in _call(self._shard.scroll, request)[0]}
+
+    def count(self) -> int:
+        return int(_call(self._shard.info).points_count)
+
+    def upsert(self, points: Sequence[Point]) -> None:
+        size = sum(len(text) for point in points for text in point.payload.values() if isinstance(text, str))
+        files.require_room(self.path, 8 * size)
+        made = [
+            edge.Point(id, {self._vector: vector} if vector else {}, payload)
+            for id, vector, payload in points
+        ]
+        self._update(Update.upsert_points(made), [point.id for point in points])
+
+    def amend(self, payloads: Mapping[str, Payload]) -> None:
+        files.require_room(self.path)
+        for id, payload in payloads.items():
+            self._update(Update.set_payload([id], payload), [id])
+
+    def delete(self, ids: Sequence[str]) -> None:
+        if ids:
+            files.require_room(self.path, -files.RESERVE // 2)
+            self._update(Update.delete_points(list(ids)), ids)
+
+    def erase(self, where: Where) -> None:
+        while ids := self.first(where, self.batch):
+            self.delete(list(ids))
+
+    def _update(self, operation: Any, ids: Sequence[str]) -> None:
+        if self.changed is not None:
+            self.changed.update(ids)
+        self.unflushed += len(ids) or 1
+        _call(self._shard.update, operation)
+
+    def flush(self) -> None:
+        if self.unflushed:
+            files.sync_tree(self.path)
+            _call(self._shard.flush)
+            self.unflushed = 0
+
+    def close(self) -> None:
+        with suppress(Unavailable):
+            _call(self._shard.close)
+
+    def disown(self) -> None:
+        """In a forked child. The handle's destructor would flush stale state over the parent's files."""
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._shard))
+        # The child's copy of the engine's lock would keep the shard closed after the parent has gone.
+        with suppress(OSError), open(os.devnull) as nothing:  # noqa: PTH123
+            log = (self.path / "wal").stat()
+            for descriptor in [int(path.name) for path in Path("/dev/fd").iterdir()]:
+                with suppress(OSError):
+                    if os.path.samestat(os.fstat(descriptor), log):
+                        os.dup2(nothing.fileno(), descriptor, inheritable=False)
+
+
+def _config() -> edge.EdgeConfig:
+    return edge.EdgeConfig(
+        # The engine wants a vector of some kind at creation, when the embedder may not be known.
+        sparse_vectors={"unused": edge.EdgeSparseVectorParams()},
+        hnsw_config=edge.HnswIndexConfig(**schema.HNSW),
+    )
+
+
+def _index(field: str, kind: str) -> Any:
+    if field == "scope":
+        return edge.KeywordIndexParams(is_tenant=True)
+    if kind == "integer":
+        return edge.IntegerIndexParams(lookup=False, range=True, enable_hnsw=False)
+    return (edge.KeywordIndexParams if kind == "keyword" else edge.FloatIndexParams)(enable_hnsw=False)
+
+
+def _filter(where: Where) -> edge.Filter | None:
+    clauses: dict[str, Any] = {
+        name: [_condition(each) for each in some] for name, some in where.items() if some
+    }
+    return edge.Filter(**clauses) if clauses else None
+
+
+def _condition(condition: Where) -> Any:
+    if "match" in condition:
+        return edge.FieldCondition(condition["key"], match=edge.MatchValue(condition["match"]["value"]))
+    if "range" in condition:
+        return edge.FieldCondition(condition["key"], range=edge.RangeFloat(**condition["range"]))
+    return _filter(condition)

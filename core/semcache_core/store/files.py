@@ -1,0 +1,139 @@
+"""Locks, durable writes and copies, as the embedded store needs them."""
+
+import errno
+import os
+import shutil
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from semcache_core.errors import Unavailable
+
+RESERVE = 128 * 2**20
+_CHUNK = 2**20
+
+if sys.platform == "win32":
+    import msvcrt
+
+    def _lock(descriptor: int, take: bool) -> None:
+        msvcrt.locking(descriptor, msvcrt.LK_NBLCK if take else msvcrt.LK_UNLCK, 1)
+
+else:
+    import fcntl
+
+    def _lock(descriptor: int, take: bool) -> None:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB if take else fcntl.LOCK_UN)
+
+
+class Lock:
+    """A file lock that dies with its process. A forked child neither holds it nor can release it."""
+
+    _held: "set[Lock]" = set()  # noqa: RUF012
+
+    def __init__(self, path: Path) -> None:
+        """Raises BlockingIOError if it is taken."""
+        self._file = path.open("ab", buffering=0)
+        self._held.add(self)
+        try:
+            _lock(self._file.fileno(), True)
+        except OSError as error:
+            self._close()
+            if error.errno == errno.EACCES:
+                raise BlockingIOError(errno.EAGAIN, "Locked", str(path)) from error
+            raise
+
+    def release(self) -> None:
+        if not self._file.closed:
+            _lock(self._file.fileno(), False)
+            self._close()
+
+    def _close(self) -> None:
+        self._file.close()
+        self._held.discard(self)
+
+    @classmethod
+    def disown_all(cls) -> None:
+        for lock in list(cls._held):
+            lock._close()
+
+
+@contextmanager
+def locked(path: Path, patience: float = 30.0) -> Iterator[None]:
+    deadline = time.monotonic() + patience
+    while True:
+        try:
+            lock = Lock(path)
+            break
+        except BlockingIOError:
+            if time.monotonic() >= deadline:
+                raise Unavailable(f"Another process is holding {path}") from None
+            time.sleep(0.005)
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def write_durably(path: Path, text: str) -> None:
+    """Whole or not at all. The caller holds a lock that covers the file."""
+    draft = path.with_suffix(".draft")
+    with draft.open("w", encoding="utf-8") as file:
+        file.write(text)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)
+    _sync(path.parent)
+
+
+def sync_tree(folder: Path) -> None:
+    """Waits for the disk with the GIL released, which the engine's own flush does not."""
+    for path in folder.rglob("*"):
+        _sync(path)
+
+
+def _sync(path: Path) -> None:
+    with suppress(FileNotFoundError, PermissionError):  # Windows cannot open a folder
+        descriptor = os.open(path, os.O_RDWR if sys.platform == "win32" else os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def require_room(folder: Path, size: int = 0) -> None:
+    """The engine writes through memory maps, where a full disk kills the process instead of raising."""
+    if shutil.disk_usage(folder).free < RESERVE + size:
+        raise Unavailable(f"The disk of {folder} is nearly full: {(RESERVE + size) >> 20} MiB must be free")
+
+
+def allocated(folder: Path) -> int:
+    """Bytes really on disk. The engine's files are mostly holes."""
+    total = 0
+    for path in folder.rglob("*"):
+        with suppress(FileNotFoundError):
+            status = path.stat()
+            total += getattr(status, "st_blocks", status.st_size // 512) * 512
+    return total
+
+
+def copy_tree(source: Path, target: Path) -> None:
+    require_room(source, 2 * allocated(source))
+    shutil.copytree(source, target, copy_function=_copy_sparse)
+
+
+def _copy_sparse(source: str, target: str) -> None:
+    zeros = bytes(_CHUNK)
+    with Path(source).open("rb", buffering=0) as old, Path(target).open("wb") as new:
+        while chunk := old.read(_CHUNK):
+            if zeros.startswith(chunk):
+                new.seek(len(chunk), os.SEEK_CUR)
+            else:
+                new.write(chunk)
+        new.truncate()
+
+
+def remove(folder: Path) -> None:
+    with suppress(FileNotFoundError):
+        shutil.rmtree(folder)
