@@ -2,5 +2,6 @@
 
 from semcache_core.store.embedded import EmbeddedStore
 from semcache_core.store.protocol import Eviction, Store, Upkeep, Usage
+from semcache_core.store.server import ServerStore
 
-__all__ = ["EmbeddedStore", "Eviction", "Store", "Upkeep", "Usage"]
+__all__ = ["EmbeddedStore", "Eviction", "ServerStore", "Store", "Upkeep", "Usage"]

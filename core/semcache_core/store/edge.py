@@ -110,8 +110,7 @@ class EdgePoints:
         return int(_call(self._shard.info).points_count)
 
     def upsert(self, points: Sequence[Point]) -> None:
-        size = sum(len(text) for point in points for text in point.payload.values() if isinstance(text, str))
-        files.require_room(self.path, 8 * size)
+        files.require_room(self.path, 8 * schema.text_length(points))
         made = [
             edge.Point(id, {self._vector: vector} if vector else {}, payload)
             for id, vector, payload in points

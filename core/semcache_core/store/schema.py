@@ -31,6 +31,9 @@ SEARCH_BREADTH = 64
 TAGGED = {"e": "id", "q": "question", "t": "tenant", "u": "user", "m": "model", "r": "route"}
 DOCUMENT = "d"
 
+INTERNAL = "internal"
+"""The tag of the points on a server that are not entries: the journal and the notes."""
+
 _STORED = [
     (field.name, field.default) for field in fields(Entry) if field.name not in ("vector", "documents")
 ]
@@ -106,5 +109,13 @@ def tagged(tags: Iterable[str], spared: str) -> Where:
     }
 
 
+def entries(where: Where) -> Where:
+    return where | {"must_not": [*where.get("must_not", ()), equals("tags", INTERNAL)]}
+
+
 def searchable(scope: str, now: float) -> Where:
     return every(equals("scope", scope), within("expires_at", gt=now))
+
+
+def text_length(points: Iterable[Point]) -> int:
+    return sum(len(text) for point in points for text in point.payload.values() if isinstance(text, str))
