@@ -109,6 +109,7 @@ class Collection:
         for search in request.searches:
             self._check(search.filter)
             self._at_most(search.limit, "max_query_limit")
+            search.params = None  # local mode is always exact, and warns of these
         return self.local.query_batch_points("c", request.searches)
 
     def scroll(self, request):

@@ -103,18 +103,13 @@ class BaseStore(ABC):
         while True:
             points, offset = page(where, vectors, offset)
             self._catch_up()
-            for point in points:
-                entry = schema.decode(point.payload)
-                if point.vector is not None:
-                    entry.vector = np.asarray(point.vector, dtype=np.float32)
-                if not self.revoked(entry):
-                    yield entry
+            yield from (entry for entry in map(_entry, points) if not self.revoked(entry))
             if offset is None:
                 return
 
-    def _neighbours(self, found: list[tuple[Payload, float]]) -> list[Neighbour]:
+    def _neighbours(self, found: list[tuple[Point, float]]) -> list[Neighbour]:
         # Rounding can put a vector's similarity to itself just over 1.
-        neighbours = [Neighbour(schema.decode(payload), min(score, 1.0)) for payload, score in found]
+        neighbours = [Neighbour(_entry(point), min(score, 1.0)) for point, score in found]
         return [neighbour for neighbour in neighbours if not self.revoked(neighbour.entry)]
 
     def _point(self, entry: Entry) -> Point:
@@ -130,6 +125,13 @@ class BaseStore(ABC):
             raise ValueError(f"A vector must be {len(space.probe)} finite numbers, not all zero")
         numbers: list[float] = vector.tolist()
         return numbers
+
+
+def _entry(point: Point) -> Entry:
+    entry = schema.decode(point.payload)
+    if point.vector:
+        entry.vector = np.fromiter(point.vector, np.float32, len(point.vector))
+    return entry
 
 
 def trim(points: Points, now: float, max_entries: int, eviction: Eviction) -> Upkeep:

@@ -75,17 +75,18 @@ class EdgePoints:
         return [record.payload for record in _call(self._shard.retrieve, ids, fields, False)]
 
     def nearest(
-        self, where: Where, vector: list[float], limit: int, threshold: float
-    ) -> list[tuple[Payload, float]]:
+        self, where: Where, vector: list[float], limit: int, threshold: float, vectors: bool
+    ) -> list[tuple[Point, float]]:
         request = edge.QueryRequest(
             limit=limit,
             query=edge.Query.Nearest(vector, using=self._vector),
             filter=_filter(where),
             score_threshold=threshold,
             with_payload=True,
+            with_vector=vectors,
             params=_SEARCH,
         )
-        return [(found.payload, found.score) for found in _call(self._shard.query, request)]
+        return [(self._point(found), found.score) for found in _call(self._shard.query, request)]
 
     def points(self, ids: Sequence[str]) -> list[Point]:
         return [self._point(record) for record in _call(self._shard.retrieve, ids, True, True)]

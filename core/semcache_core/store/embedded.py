@@ -94,13 +94,13 @@ class EmbeddedStore(BaseStore):
         return [entry for payload in found if not revoked(entry := schema.decode(payload))]
 
     def search(
-        self, scope: str, vector: Vector, *, limit: int, threshold: float, now: float
+        self, scope: str, vector: Vector, *, limit: int, threshold: float, now: float, vectors: bool = False
     ) -> list[Neighbour]:
         self._connected()
-        question = self._checked(vector), limit, threshold
+        question = self._checked(vector), limit, threshold, vectors
         # Filtering on expiry triples the cost, and matters only until the next purge. So try without.
         found = self._read(EdgePoints.nearest, schema.every(schema.equals("scope", scope)), *question)
-        if any(payload["expires_at"] <= now for payload, _ in found):
+        if any(point.payload["expires_at"] <= now for point, _ in found):
             found = self._read(EdgePoints.nearest, schema.searchable(scope, now), *question)
         return self._neighbours(found)
 

@@ -37,9 +37,9 @@ class Store(Protocol):
         """The entries that exist, expired ones too. Also learns of other processes' invalidations."""
 
     def search(
-        self, scope: str, vector: Vector, *, limit: int, threshold: float, now: float
+        self, scope: str, vector: Vector, *, limit: int, threshold: float, now: float, vectors: bool = False
     ) -> list[Neighbour]:
-        """The scope's nearest unexpired entries at or above the threshold, best first."""
+        """The scope's nearest unexpired entries at or above the threshold, best first; with `vectors`, theirs too."""
 
     def put(self, entries: Sequence[Entry]) -> None:
         """Insert or replace by id. Entries are readable on return."""

@@ -121,8 +121,8 @@ class Collection:
         return [record.payload for record in self._call(self.client.retrieve, list(ids), with_payload=fields)]
 
     def nearest(
-        self, where: Where, vector: list[float], limit: int, threshold: float, also: str
-    ) -> tuple[list[tuple[Payload, float]], list[Payload]]:
+        self, where: Where, vector: list[float], limit: int, threshold: float, vectors: bool, also: str
+    ) -> tuple[list[tuple[Point, float]], list[Payload]]:
         """Reads the point `also` in the same request."""
         search = models.QueryRequest(
             query=models.NearestQuery(nearest=vector),
@@ -131,13 +131,14 @@ class Collection:
             limit=min(limit, self.batch),
             score_threshold=threshold,
             params=None if in_process(self.client) else _SEARCH,
+            with_vector=vectors,
             with_payload=True,
         )
         by_id = models.QueryRequest(
             filter=_filter({"must": [{"has_id": [also]}]}), limit=1, with_payload=True
         )
         found, extra = self._call(self.client.query_batch_points, [search, by_id])
-        return [(point.payload, point.score) for point in found.points], [
+        return [(self._point(point), point.score) for point in found.points], [
             point.payload for point in extra.points
         ]
 
@@ -146,8 +147,10 @@ class Collection:
         records, offset = self._call(
             self.client.scroll, _filter(where), self.batch, offset=offset, with_vectors=vectors
         )
-        name = self.identity.vector
-        return [Point(str(each.id), (each.vector or {}).get(name), each.payload) for each in records], offset
+        return [self._point(record) for record in records], offset
+
+    def _point(self, record: Any) -> Point:
+        return Point(str(record.id), (record.vector or {}).get(self.identity.vector), record.payload)
 
     def select(self, where: Where) -> list[Payload]:
         points, offset = self.page(where, False, None)

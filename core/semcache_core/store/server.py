@@ -106,11 +106,11 @@ class ServerStore(BaseStore):
         return [entry for payload in found if not self.revoked(entry := schema.decode(payload))]
 
     def search(
-        self, scope: str, vector: Vector, *, limit: int, threshold: float, now: float
+        self, scope: str, vector: Vector, *, limit: int, threshold: float, now: float, vectors: bool = False
     ) -> list[Neighbour]:
         collection, journal = self._connected()
         found, head = collection.nearest(
-            schema.searchable(scope, now), self._checked(vector), limit, threshold, HEAD
+            schema.searchable(scope, now), self._checked(vector), limit, threshold, vectors, HEAD
         )
         journal.follow(head)
         return self._neighbours(found)
