@@ -1,0 +1,61 @@
+"""A logistic model of "this hit would be wrong". It only ranks requests; calibration sets the level."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+# Where every segment starts. `benchmarks/learning.py --fit` prints these.
+STARTING_WEIGHTS = {
+    "bias": 2.0,
+    "support": -1.0,
+    "opposition": 0.5,
+    "novelty": 0.0,
+    "distance": 0.0,
+    "margin": -0.5,
+    "odds": -0.5,
+    "allies": 0.0,
+    "allied words": -0.3,
+    "rival words": 0.3,
+    "unseen words": 0.0,
+    "word odds": 0.0,
+    "soft vetoes": 0.0,
+    "overruled veto": 0.0,
+    "verifier accepts": 0.0,
+    "verifier refuses": 0.0,
+}
+START: Floats = np.array(list(STARTING_WEIGHTS.values()))
+_STIFFNESS = 4.0
+
+
+def as_features(signals: Mapping[str, float]) -> Floats:
+    return np.array([1.0 if name == "bias" else signals[name] for name in STARTING_WEIGHTS])
+
+
+def sigmoid(score: Floats) -> Floats:
+    return 0.5 + 0.5 * np.tanh(score / 2)
+
+
+def fit(features: Floats, wrong: Floats, stiffness: float = _STIFFNESS) -> Floats:
+    """The most probable weights, given the labels and a Gaussian prior around the starting weights."""
+
+    def loss(weights: Floats) -> float:
+        score = features @ weights
+        penalty = stiffness / 2 * np.sum((weights - START) ** 2)
+        return float(np.logaddexp(0, score).sum() - wrong @ score + penalty)
+
+    weights, lowest = START, loss(START)
+    for _ in range(20):
+        risk = sigmoid(features @ weights)
+        slope = features.T @ (risk - wrong) + stiffness * (weights - START)
+        curvature = (features.T * (risk * (1 - risk))) @ features + stiffness * np.eye(len(START))
+        step = np.linalg.solve(curvature, slope)
+        if slope @ step < 0.01:
+            break
+        # Newton's full step overshoots when the traffic is nothing like the starting weights expect.
+        while (reached := loss(weights - step)) > lowest:
+            step /= 2
+        weights, lowest = weights - step, reached
+    return weights
