@@ -15,6 +15,7 @@ from semcache_core.entry import Selector
 from semcache_core.errors import OptionError, SemcacheError, Unavailable
 from semcache_core.keys import normalise, valid_unicode
 from semcache_core.lookup import Layer, Lookup, Result
+from semcache_core.observe.stats import Stats
 from semcache_core.options import check_threshold, parse_options
 from semcache_core.reply import PlainCodec, Reply
 from semcache_core.request import Request, Turn
@@ -153,11 +154,19 @@ class SemanticCache:
             self._pipeline.reviewer.feedback(entry_id, good, layer)
         self._pipeline.housekeeper.notice(write=True)
 
-    def stats(self) -> Any:
-        """What the cache has done, and what it saved."""
+    def stats(self, *, all_processes: bool = False) -> Stats:
+        """What this object has done and saved or, with `all_processes`, everyone who has used its store."""
         pipeline = self._pipeline
+
+        def reach() -> Store:
+            if not pipeline.backends.reads.is_closed():  # no waiting on a store that is known to be down
+                raise Unavailable("the store is down")
+            return self.store
+
+        budgets = pipeline.learner.report() if pipeline.learner else []
+        in_use = self.options.mode != "off" and not pipeline.housekeeper.closed
         return pipeline.observer.stats(
-            self.store.read_notes, self.store, pipeline.learner and pipeline.learner.report()
+            reach if in_use else None, self.options.clock(), budgets, all_processes
         )
 
     @property

@@ -92,8 +92,13 @@ class Budget:
     tenant: str | None = None
     route: str | None = None
     budget: float
+    status: str
+    """One of "learning", "measured" and "unmeasured"."""
+    hits: int = 0
+    unmeasured_hits: int = 0
+    labels: int = 0
     estimate: float | None = None
-    """None while it is unmeasured."""
+    """The share of `hits` thought to be wrong, from `low` to `high`."""
     low: float | None = None
     high: float | None = None
 
