@@ -3,6 +3,7 @@ import itertools
 import pytest
 
 from semcache_core import SemanticCache
+from tests.support.provider import Provider
 
 
 class Clock:
@@ -19,6 +20,12 @@ class Clock:
 @pytest.fixture
 def clock():
     return Clock()
+
+
+@pytest.fixture
+def provider():
+    with Provider() as running:
+        yield running
 
 
 @pytest.fixture(autouse=True)

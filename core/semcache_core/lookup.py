@@ -59,6 +59,8 @@ class Lookup:
     """Time by stage: exact, wait, embed, search, decide, model, write."""
     returned_at: float = 0.0
     """The performance counter when the lookup was handed back, to time the model."""
+    last_chunk_at: float | None = None
+    """The performance counter when a stream from the model last moved."""
     reply: Reply | None = None
     """The model's answer, unless it failed or could not be read."""
     stored: Entry | None = None

@@ -1,16 +1,19 @@
 """The store, embedder and verifier that the options name, each behind its breaker."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from semcache_core.engine.faults import Breaker, Faults
+from semcache_core.engine.faults import Breaker, Faults, Outage
 from semcache_core.entry import Vector, VectorSpace
 from semcache_core.errors import Unavailable
 from semcache_core.models import as_embedder, as_verifier
 from semcache_core.options import Options
 from semcache_core.store import EmbeddedStore, ServerStore
 from semcache_core.store.protocol import Store
+
+T = TypeVar("T")
 
 DEFAULT_PATH = Path(".semcache")
 PROBE = "How long does it take to get a refund?"
@@ -36,7 +39,7 @@ class Backends:
 
         self.reads = breaker("store", self.store, self._connect_store, "calls go straight to the model")
         # Apart from reads, so that a full disk does not stop hits.
-        self.writes = breaker("store writer", self.store, self.open_store, "new answers are not stored")
+        self._writes = breaker("store writer", self.store, self.open_store, "new answers are not stored")
         self._embeds = breaker("embedder", self.embedder, self._load_embedder, "only exact repeats hit")
         self._verifies = breaker("verifier", self.verifier, self._load_verifier, "borderline matches miss")
 
@@ -58,6 +61,12 @@ class Backends:
         if not self._opened:
             self.open_store()
         return self.store
+
+    def write(self, step: Callable[..., T], *args: object) -> T:
+        """With no deadline: no request waits on a write, and no thread can be started at exit."""
+        if not self.reads.is_closed():
+            raise Outage("store")
+        return self._writes.call_within(None, partial(step, *args))
 
     def embed(self, text: str) -> Vector:
         assert self.embedder

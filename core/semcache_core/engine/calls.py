@@ -129,7 +129,8 @@ class Calls:
             with self._unless_interrupted(lookup):
                 if lease := steps.claim(lookup):
                     with lookup.timing("wait"):
-                        wait([lease.released], lease.remaining())
+                        for timeout in lease.waits():
+                            wait([lease.released], timeout)
                 steps.try_meaning(lookup)
         return steps.conclude(lookup, decode)
 
@@ -145,7 +146,8 @@ class Calls:
             with self._unless_interrupted(lookup):
                 if lease := steps.claim(lookup, asyncio.current_task()):
                     with lookup.timing("wait"):
-                        await asyncio.wait([asyncio.wrap_future(lease.released)], timeout=lease.remaining())
+                        for timeout in lease.waits():
+                            await asyncio.wait([asyncio.wrap_future(lease.released)], timeout=timeout)
                 await self._off_loop(steps.try_meaning, lookup)
         return steps.conclude(lookup, decode)
 

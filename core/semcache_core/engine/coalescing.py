@@ -1,8 +1,10 @@
 """Lets identical concurrent misses wait for one model call."""
 
 import asyncio
+import math
 import threading
 import time
+from collections.abc import Iterator
 from concurrent.futures import Future
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -11,6 +13,7 @@ from semcache_core.lookup import Lookup
 from semcache_core.process import Recent, now_and_after_fork
 
 MAX_LEASES = 10_000
+STALL = 2.0
 
 leading: ContextVar[tuple[Lookup, ...]] = ContextVar("semcache_leading", default=())
 """The misses whose model call this code is part of, on whatever thread or task."""
@@ -25,7 +28,14 @@ class Lease:
     released: Future[None] = field(default_factory=Future)
 
     def remaining(self) -> float:
-        return max(0.0, self.deadline - time.monotonic())
+        # A stream's reader may have walked away without closing it.
+        stalls_at = (self.holder.last_chunk_at or math.inf) + STALL
+        return max(0.0, min(self.deadline, stalls_at) - time.perf_counter())
+
+    def waits(self) -> Iterator[float]:
+        """Time-outs to wait for `released`, until it is or there is no point."""
+        while not self.released.done() and (remaining := self.remaining()):
+            yield min(remaining, STALL)
 
 
 class Leases:
@@ -43,7 +53,7 @@ class Leases:
         with self._lock:
             lease = self._held.get(id_)
             if lease is None or not lease.remaining():
-                self._held.put(id_, Lease(lookup, task, time.monotonic() + self._timeout))
+                self._held.put(id_, Lease(lookup, task, time.perf_counter() + self._timeout))
                 return None
         same_thread = lease.thread == threading.get_ident()
         is_own = same_thread and (task is None or lease.task in (task, None))

@@ -5,7 +5,6 @@ import multiprocessing.util
 import threading
 import time
 from collections.abc import Callable, Mapping
-from functools import partial
 from typing import Any
 
 from semcache_core.engine.backends import Backends
@@ -16,7 +15,8 @@ from semcache_core.options import Options
 from semcache_core.process import now_and_after_fork
 
 BATCHING_DELAY = 0.02
-TIDY_EVERY = 1.0
+TICK = 1.0
+TIDY_SERVER_EVERY = 10.0
 TIDY_AFTER_WRITES = 256
 SAVE_EVERY = 10.0
 
@@ -32,7 +32,7 @@ class Housekeeper:
         notes: Callable[[], Mapping[str, Mapping[str, Any] | None]],
     ) -> None:
         self._options, self._queue, self._observer, self._faults = options, queue, observer, faults
-        self._store, self._writes, self._notes = backends.store, backends.writes, notes
+        self._store, self._write, self._notes = backends.store, backends.write, notes
         self.closed = False
         self.orphaned = False
         """Set when the cache is garbage collected, which is no moment to take locks."""
@@ -84,8 +84,9 @@ class Housekeeper:
     def _run(self) -> None:
         tidied = saved = time.monotonic()
         written, unfinished = 0, False
+        tidy_every = TICK if self._store.local else TIDY_SERVER_EVERY
         while not self.orphaned:
-            self._wake.wait(0 if unfinished else TIDY_EVERY)
+            self._wake.wait(0 if unfinished else TICK)
             time.sleep(BATCHING_DELAY)
             self._wake.clear()
             with self.working, self._faults.in_background("store writer"):
@@ -94,7 +95,7 @@ class Housekeeper:
                 now = time.monotonic()
                 due, unfinished = unfinished, False
                 written += self._queue.write_entries()
-                if due or written >= TIDY_AFTER_WRITES or now >= tidied + TIDY_EVERY:
+                if due or written >= TIDY_AFTER_WRITES or now >= tidied + tidy_every:
                     tidied, written = now, 0
                     unfinished = self._tidy()
                 if self._active and now >= saved + SAVE_EVERY:
@@ -105,17 +106,11 @@ class Housekeeper:
     def _tidy(self) -> bool:
         self._queue.write_hit_counts()
         options = self._options
-        upkeep = self._write(
-            partial(self._store.maintain, options.clock(), options.max_entries, options.eviction)
-        )
+        upkeep = self._write(self._store.maintain, options.clock(), options.max_entries, options.eviction)
         self._observer.removed(expired=upkeep.expired, evicted=upkeep.evicted)
         return bool(upkeep.unfinished)
 
     def _save(self) -> None:
-        for name, note in self._notes().items():
-            self._write(partial(self._store.write_note, name, note))
+        for name, note in self._write(self._notes).items():
+            self._write(self._store.write_note, name, note)
         self._write(self._store.flush)
-
-    def _write(self, step: Callable[[], Any]) -> Any:
-        # No deadline thread: nobody waits on this one, and none can be started at exit.
-        return self._writes.call_within(None, step)

@@ -32,8 +32,6 @@ if TYPE_CHECKING:
 
 Decode: TypeAlias = Callable[[Entry, Mark], Any]
 
-LEARNING_NOTES = "learning"
-
 
 class Pipeline:
     def __init__(self, options: Options) -> None:
@@ -68,7 +66,9 @@ class Pipeline:
             self.matcher.load()
         if self.learner:
             with self.faults.in_background("learner"):
-                self.learner.restore(self.backends.reads.call(self.backends.store.read_notes, LEARNING_NOTES))
+                self.learner.restore(
+                    self.backends.reads.call(self.backends.store.read_notes, self.learner.NOTES)
+                )
 
     def route(self, scope: Scope) -> RouteOptions:
         return self._routes.get(scope.fields.get("route", ""), self._default_route)
@@ -224,4 +224,8 @@ class Pipeline:
         )
 
     def _notes(self) -> dict[str, Any]:
-        return {**self.observer.notes(), **(self.learner.state() if self.learner else {})}
+        learner, read_notes = self.learner, self.backends.store.read_notes
+        if learner:
+            learner.restore(read_notes(learner.NOTES))  # pools what other processes have learned
+        notes = self.observer.notes()
+        return {**notes, **(learner.state() if learner else {})}

@@ -33,6 +33,10 @@ class Alias(NamedTuple):
     similarity: float
     threshold: float | None
 
+    def leads_to(self, entry: Entry) -> bool:
+        """False once the entry has been replaced by a newer answer."""
+        return entry.started_at == self.started_at
+
 
 class Reader:
     def __init__(
@@ -44,18 +48,14 @@ class Reader:
     def by_id(self, lookup: Lookup, key: Key) -> None:
         alias = self._alias(key, lookup.request.scope)
         found = self._queue.get([key.id, alias.entry_id] if alias else [key.id])
-        own = found.get(key.id)
-        if own and own.expires_at > lookup.now and own.scope == key.scope:
+        own, aliased = found.get(key.id), alias and found.get(alias.entry_id)
+        if own and self._may_answer(own, lookup, key):
             lookup.barred = not own.value
             if own.value and own.question == key.question:
                 lookup.layer, lookup.reason, lookup.match = "exact", "same question", Neighbour(own, 1.0)
-        elif alias and (entry := found.get(alias.entry_id)) and entry.started_at == alias.started_at:
-            if entry.expires_at > lookup.now and self._may_answer(entry, key):
-                lookup.layer, lookup.reason, lookup.match = (
-                    alias.layer,
-                    "alias",
-                    Neighbour(entry, alias.similarity),
-                )
+        elif alias and aliased and alias.leads_to(aliased) and self._may_answer(aliased, lookup, key):
+            lookup.layer, lookup.reason = alias.layer, "alias"
+            lookup.match = Neighbour(aliased, alias.similarity)
 
     def by_meaning(self, lookup: Lookup, key: Key, route: RouteOptions) -> None:
         scope = lookup.request.scope
@@ -74,11 +74,12 @@ class Reader:
         if self._learner:
             limit, floor = self._learner.NEIGHBOURS, scope.threshold or self._learner.FLOOR
         with lookup.timing("search"):
-            found = self._queue.search(key.scope, vector, limit=limit, threshold=floor, now=lookup.now)
-        with lookup.timing("decide"):
-            verdict = self._decide(
-                lookup, key, [near for near in found if self._may_answer(near.entry, key)], route
+            found = self._queue.search(
+                key.scope, vector, limit=limit, threshold=floor, now=lookup.now, vectors=bool(self._learner)
             )
+        with lookup.timing("decide"):
+            found = [near for near in found if self._may_answer(near.entry, lookup, key)]
+            verdict = self._decide(lookup, key, found, route)
         lookup.layer, lookup.reason, lookup.detail = verdict.layer, verdict.reason, verdict.detail
         if verdict.neighbour:
             entry, similarity = verdict.neighbour.entry, min(verdict.neighbour.similarity, 1.0)
@@ -94,11 +95,16 @@ class Reader:
         alias = None if self._learner or scope.exact_only else self.aliases.get(key.id)
         return alias if alias and alias.threshold == scope.threshold else None
 
-    def _may_answer(self, entry: Entry, key: Key) -> bool:
-        """Invalidating a question also stops the older entries that it would match."""
-        return entry.scope == key.scope and not self._backends.store.revoked(
-            replace(entry, question=key.question)
-        )
+    def _may_answer(self, entry: Entry, lookup: Lookup, key: Key) -> bool:
+        if entry.scope != key.scope or entry.expires_at <= lookup.now:
+            return False
+        cited = lookup.request.scope.documents
+        if entry.question == key.question and (not cited or cited == entry.documents):
+            return True
+        if any(entry.documents.get(document, version) != version for document, version in cited.items()):
+            return False
+        # Invalidating a question or a document also stops older entries from answering for it.
+        return not self._backends.store.revoked(replace(entry, question=key.question, documents=cited))
 
     def _exact_only(self, lookup: Lookup, key: Key, route: RouteOptions) -> str | None:
         if self._matcher is None or route.exact_only or lookup.request.scope.exact_only:

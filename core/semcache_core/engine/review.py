@@ -79,7 +79,7 @@ class Reviewer:
             self._reject(lookup.match.entry.id)
 
     def _reject(self, entry_id: str) -> None:
-        """Drop the entry, and match the questions it was served to only exactly, or they would pair up again."""
+        """Drop the entry. The questions it was served to become exact-only, or they would pair up again."""
         self._backends.ready_store().invalidate(Selector(entry=entry_id))
         served = {id_: alias for id_, alias in list(self._aliases.items()) if alias.entry_id == entry_id}
         own = self._entries.get(list(served)) if served else {}

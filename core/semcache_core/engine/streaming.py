@@ -22,7 +22,6 @@ class Recording(Generic[Chunk]):
         self._pipeline, self._lookup, self._codec = pipeline, lookup, codec
         self._mark = lookup.mark()
         self._chunks: list[Any] = []
-        self._last_at: float | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -37,7 +36,8 @@ class Recording(Generic[Chunk]):
             return chunk
         now = time.perf_counter()
         # The wait for the first chunk is what a cache is there to save.
-        pause, self._last_at = min(now - (self._last_at or now), LONGEST_PAUSE), now
+        pause = min(now - (self._lookup.last_chunk_at or now), LONGEST_PAUSE)
+        self._lookup.last_chunk_at = now
         try:
             self._chunks.append((round(pause, 3), self._codec.record(chunk, self._mark)))
         except Exception as error:

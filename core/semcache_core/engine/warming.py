@@ -21,7 +21,7 @@ def warm(pipeline: Pipeline, ask: Callable[[str], object], question: str, answer
     calls = _rehearse(ask, question, answer)
     if len(calls) != 1:
         raise SemcacheError(
-            f"warm needs each question to make one call through this cache, but {question!r} made {len(calls)}"
+            f"warm needs one call through this cache for each question; {question!r} made {len(calls)}"
         )
     request, reply = calls[0]
     request.scope = request.scope.nested(refresh=True)

@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from functools import partial
 
 from semcache_core.engine.backends import Backends
 from semcache_core.entry import Entry, Neighbour, Vector
@@ -16,7 +15,7 @@ BATCH = 64
 
 class WriteBehind:
     def __init__(self, backends: Backends, on_drop: Callable[[int], None]) -> None:
-        self._store, self._reads, self._writes = backends.store, backends.reads, backends.writes
+        self._store, self._reads, self._write = backends.store, backends.reads, backends.write
         self._on_drop = on_drop
         now_and_after_fork(self._reset)
 
@@ -36,11 +35,11 @@ class WriteBehind:
         return found
 
     def search(
-        self, scope: str, vector: Vector, *, limit: int, threshold: float, now: float
+        self, scope: str, vector: Vector, *, limit: int, threshold: float, now: float, vectors: bool
     ) -> list[Neighbour]:
         queued = self._queued.copy()
         stored = self._reads.call(
-            self._store.search, scope, vector, limit=limit, threshold=threshold, now=now
+            self._store.search, scope, vector, limit=limit, threshold=threshold, now=now, vectors=vectors
         )
         found = [neighbour for neighbour in stored if neighbour.entry.id not in queued]
         for entry in queued.values():
@@ -72,7 +71,7 @@ class WriteBehind:
             entries = list(self._queued.copy().values())
             for start in range(0, len(entries), BATCH):
                 try:
-                    self._writes.call_within(None, partial(self._store.put, entries[start : start + BATCH]))
+                    self._write(self._store.put, entries[start : start + BATCH])
                 except Exception:
                     # Retrying could wedge the queue on one bad entry, and a lost one costs only a miss.
                     self._unqueue(entries[start:])
@@ -85,7 +84,7 @@ class WriteBehind:
         with self._changing:
             touched, self._touched = list(self._touched.items()), {}
         for start in range(0, len(touched), BATCH):
-            self._writes.call_within(None, partial(self._store.touch, dict(touched[start : start + BATCH])))
+            self._write(self._store.touch, dict(touched[start : start + BATCH]))
 
     def discard(self) -> None:
         with self._draining, self._changing:
