@@ -4,7 +4,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
@@ -14,6 +14,10 @@ from semcache_core.store.protocol import Eviction, Upkeep, Usage
 from semcache_core.store.revocations import Revocations, Rule
 from semcache_core.store.schema import Payload, Point, Where
 
+TRIM_STEP = 2048
+"""More than the cache writes between two steps, so that eviction keeps up."""
+
+T = TypeVar("T")
 Pager = Callable[[Where, bool, Any], tuple[list[Point], Any]]
 """Takes a filter, whether to read vectors, and an offset. Gives a page and the next offset, if any."""
 
@@ -37,7 +41,7 @@ class Points(Protocol):
 
     def erase(self, where: Where) -> None: ...
 
-    def count(self) -> int: ...
+    def count(self, where: Where | None = None) -> int: ...
 
 
 class BaseStore(ABC):
@@ -59,6 +63,26 @@ class BaseStore(ABC):
     def _record(self, rule: Rule) -> None:
         """Add to the journal durably, and drop from it what the rule makes redundant."""
 
+    @abstractmethod
+    def _tidied(self) -> AbstractContextManager[Points]:
+        """The points, rid of revoked entries, to count or rank."""
+
+    @abstractmethod
+    def get(self, ids: Sequence[str]) -> list[Entry]: ...
+
+    def count(self) -> int:
+        with self._tidied() as points:
+            return points.count()
+
+    def count_hit(self) -> int:
+        with self._tidied() as points:
+            return points.count(schema.was_hit())
+
+    def most_hit(self, limit: int) -> list[Entry]:
+        with self._tidied() as points:
+            ids = points.first(schema.was_hit(), limit, "rank", reverse=True) if limit > 0 else {}
+        return sorted(self.get(list(ids)), key=lambda entry: -entry.hits)
+
     def revoked(self, entry: Entry) -> bool:
         return self._revocations.cover(entry)
 
@@ -74,7 +98,7 @@ class BaseStore(ABC):
 
     def touch(self, usage: Mapping[str, Usage]) -> None:
         with self._writing() as points:
-            for ids in batches(list(usage), points.batch // 2 or 1):
+            for ids in batches(list(usage), points.batch):
                 changes = {}
                 for old in points.retrieve(ids, ["id", "hits", "used_at"]):
                     hits, used_at = usage[old["id"]]
@@ -135,20 +159,26 @@ def _entry(point: Point) -> Entry:
 
 
 def trim(points: Points, now: float, max_entries: int, eviction: Eviction) -> Upkeep:
-    """Delete one batch: of expired entries, and once those are gone, of the excess."""
-    expired = points.first(schema.every(schema.within("expires_at", lte=now)), points.batch)
-    points.delete(list(expired))
-    if len(expired) == points.batch:
-        return Upkeep(len(expired), 0, True)
-    excess = points.count() - max_entries
-    if excess <= 0:
-        return Upkeep(len(expired))
-    limit = min(excess, points.batch)
-    victims = (
-        _least_hit(points, limit, max_entries) if eviction == "lfu" else points.first({}, limit, "used_at")
-    )
-    points.delete(list(victims))
-    return Upkeep(len(expired), len(victims), 0 < len(victims) < excess)
+    """Delete a bounded number of entries: the expired ones, and once those are gone, the excess."""
+    expired = evicted = 0
+    while ids := points.first(schema.every(schema.within("expires_at", lte=now)), points.batch):
+        points.delete(list(ids))
+        expired += len(ids)
+        if expired >= TRIM_STEP:
+            return Upkeep(expired, unfinished=True)
+    while (limit := min(points.count() - max_entries, points.batch)) > 0:
+        if evicted >= TRIM_STEP:
+            return Upkeep(expired, evicted, unfinished=True)
+        ids = (
+            _least_hit(points, limit, max_entries)
+            if eviction == "lfu"
+            else points.first({}, limit, "used_at")
+        )
+        if not ids:
+            break
+        points.delete(list(ids))
+        evicted += len(ids)
+    return Upkeep(expired, evicted)
 
 
 def _least_hit(points: Points, limit: int, max_entries: int) -> dict[str, Any]:
@@ -158,5 +188,5 @@ def _least_hit(points: Points, limit: int, max_entries: int) -> dict[str, Any]:
     return points.first(older, limit, "rank") or points.first({}, limit, "rank")
 
 
-def batches(items: list[Any], size: int) -> Iterator[list[Any]]:
+def batches(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
     return (items[start : start + size] for start in range(0, len(items), size))

@@ -10,20 +10,26 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
+from weakref import WeakSet
 
 import qdrant_edge as edge
 from qdrant_edge import UpdateOperation as Update
 
 from semcache_core.errors import Unavailable
 from semcache_core.store import files, schema
+from semcache_core.store.base import batches
 from semcache_core.store.identity import Identity
 from semcache_core.store.schema import Payload, Point, Where
 
 # ACORN keeps recall up when most of a scope has expired.
 _SEARCH = edge.SearchParams(hnsw_ef=schema.SEARCH_BREADTH, acorn=edge.AcornSearchParams(True))
+# Mapped instead of read into memory: that loads a large shard ten times faster, and searches as fast.
+_MAPPED = edge.Memory.Cold
+_WRITE_BATCH = 64
+_FLUSH_AFTER = 2000  # a flush pauses for longer the more it has to write
 _NOT_THE_FILES = re.compile(
     "No space|quota|Read-only|Permission denied|not permitted|open files|allocate memory|out of memory"
-    "|temporarily unavailable|Wrong input|Bad input|not initialized",
+    "|temporarily unavailable|Wrong input|Bad input|not initialized|dimension error|No point with id|vector name",
     re.IGNORECASE,
 )
 
@@ -49,21 +55,30 @@ def _call(function: Any, *arguments: Any) -> Any:
 
 
 class EdgePoints:
-    batch = 256
+    batch = 512
+    _open: "WeakSet[EdgePoints]" = WeakSet()
 
     def __init__(self, path: Path, identity: Identity, *, create: bool = False) -> None:
         self.path = path
         self.changed: set[str] | None = None
         """While a copy is being rebuilt, the ids written since it was taken."""
-        self.unflushed = 0
+        self.churn = 0
+        """Points written or deleted since the last rebuild. Each is outside the graph, or wastes space."""
+        self._moved: set[str] = set()
+        self._unflushed = 0
         self._vector = ""
         files.require_room(path.parent)
         if create:
             self._shard = _call(edge.EdgeShard.create, str(path), _config())
-            for field, kind in schema.INDEXES.items():
-                self._update(Update.create_field_index(field, _index(field, kind)), ())
+        elif not any(path.glob("wal/*-*")):  # the engine would open it, and silently ignore some writes
+            raise Damaged(f"{path} has lost its write-ahead log")
         else:
             self._shard = _call(edge.EdgeShard.load, str(path))
+        self._open.add(self)
+        with suppress(OSError, ValueError):
+            self.churn = int((path / "churn").read_text())
+        for field, kind in schema.INDEXES.items() if create else ():
+            self._update(Update.create_field_index(field, _index(field, kind)), ())
         self.bind(identity)
 
     def bind(self, identity: Identity) -> None:
@@ -107,26 +122,35 @@ class EdgePoints:
         request = edge.ScrollRequest(None, limit, _filter(where), False, False, order_by)
         return {str(record.id): record.order_value for record in _call(self._shard.scroll, request)[0]}
 
-    def count(self) -> int:
+    def count(self, where: Where | None = None) -> int:
+        if where:
+            return int(_call(self._shard.count, edge.CountRequest(True, _filter(where))))
         return int(_call(self._shard.info).points_count)
 
     def upsert(self, points: Sequence[Point]) -> None:
         files.require_room(self.path, 8 * schema.text_length(points))
-        made = [
-            edge.Point(id, {self._vector: vector} if vector else {}, payload)
-            for id, vector, payload in points
-        ]
-        self._update(Update.upsert_points(made), [point.id for point in points])
+        for some in batches(points, _WRITE_BATCH):
+            made = [
+                edge.Point(id, {self._vector: vector} if vector else {}, payload)
+                for id, vector, payload in some
+            ]
+            self._update(Update.upsert_points(made), [point.id for point in some])
+            self.churn += len(some)
 
     def amend(self, payloads: Mapping[str, Payload]) -> None:
         files.require_room(self.path)
         for id, payload in payloads.items():
             self._update(Update.set_payload([id], payload), [id])
+        # The first change moves a point out of the graph. Later ones happen in place.
+        self.churn += len(payloads.keys() - self._moved)
+        self._moved.update(payloads)
 
     def delete(self, ids: Sequence[str]) -> None:
-        if ids:
+        for some in batches(ids, _WRITE_BATCH):
             files.require_room(self.path, -files.RESERVE // 2)
-            self._update(Update.delete_points(list(ids)), ids)
+            self._update(Update.delete_points(list(some)), some)
+            self._moved.difference_update(some)
+            self.churn += len(some)
 
     def erase(self, where: Where) -> None:
         while ids := self.first(where, self.batch):
@@ -135,20 +159,30 @@ class EdgePoints:
     def _update(self, operation: Any, ids: Sequence[str]) -> None:
         if self.changed is not None:
             self.changed.update(ids)
-        self.unflushed += len(ids) or 1
+        self._unflushed += len(ids) or 1
         _call(self._shard.update, operation)
+        if self._unflushed >= _FLUSH_AFTER:
+            self.flush()
 
     def flush(self) -> None:
-        if self.unflushed:
+        if self._unflushed:
+            files.require_room(self.path, -files.RESERVE // 2)
             files.sync_tree(self.path)
             _call(self._shard.flush)
-            self.unflushed = 0
+            (self.path / "churn").write_text(str(self.churn))
+            self._unflushed = 0
 
     def close(self) -> None:
+        self._open.discard(self)
         with suppress(Unavailable):
             _call(self._shard.close)
 
-    def disown(self) -> None:
+    @classmethod
+    def disown_all(cls) -> None:
+        while cls._open:
+            cls._open.pop()._disown()
+
+    def _disown(self) -> None:
         """In a forked child. The handle's destructor would flush stale state over the parent's files."""
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._shard))
         # The child's copy of the engine's lock would keep the shard closed after the parent has gone.
@@ -164,16 +198,25 @@ def _config() -> edge.EdgeConfig:
     return edge.EdgeConfig(
         # The engine wants a vector of some kind at creation, when the embedder may not be known.
         sparse_vectors={"unused": edge.EdgeSparseVectorParams()},
-        hnsw_config=edge.HnswIndexConfig(**schema.HNSW),
+        hnsw_config=edge.HnswIndexConfig(**schema.HNSW, max_indexing_threads=1),
+        optimizers=edge.EdgeOptimizersConfig(
+            deleted_threshold=0.1,
+            vacuum_min_vector_number=100,
+            default_segment_number=1,
+            indexing_threshold=100,
+        ),
+        id_tracker_memory=_MAPPED,
+        max_search_threads=1,
     )
 
 
 def _index(field: str, kind: str) -> Any:
     if field == "scope":
-        return edge.KeywordIndexParams(is_tenant=True)
+        return edge.KeywordIndexParams(is_tenant=True, memory=_MAPPED)
     if kind == "integer":
-        return edge.IntegerIndexParams(lookup=False, range=True, enable_hnsw=False)
-    return (edge.KeywordIndexParams if kind == "keyword" else edge.FloatIndexParams)(enable_hnsw=False)
+        return edge.IntegerIndexParams(lookup=False, range=True, enable_hnsw=False, memory=_MAPPED)
+    params = edge.KeywordIndexParams if kind == "keyword" else edge.FloatIndexParams
+    return params(enable_hnsw=False, memory=_MAPPED)
 
 
 def _filter(where: Where) -> edge.Filter | None:

@@ -2,25 +2,27 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 from semcache_core.entry import Entry, Neighbour, Selector, Vector, VectorSpace
 from semcache_core.errors import Unavailable
-from semcache_core.store import files, schema
+from semcache_core.store import schema
 from semcache_core.store.base import BaseStore, trim
 from semcache_core.store.edge import Damaged, EdgePoints
-from semcache_core.store.folder import Folder, folder_at
+from semcache_core.store.folder import Folder, folder_at, notice_fork
 from semcache_core.store.journal import Journal
 from semcache_core.store.protocol import Eviction, Upkeep
 from semcache_core.store.revocations import Revocations, Rule
-from semcache_core.store.shard import Place
+from semcache_core.store.shard import Shard
 
 T = TypeVar("T")
 
 
 class EmbeddedStore(BaseStore):
+    """Each process keeps its own entries. Invalidations and notes are shared by all on the folder."""
+
     local = True
 
     def __init__(self, path: str | os.PathLike[str] = ".semcache") -> None:
@@ -36,16 +38,13 @@ class EmbeddedStore(BaseStore):
 
     def open(self, space: VectorSpace | None) -> None:
         self._attach(space)
-        with self._writing():
+        with self._holding():
             pass
 
     def _attach(self, space: VectorSpace | None) -> None:
-        folder = self._folder = self._folder or folder_at(self.path)
-        with folder.lock:
-            folder.users.add(self)
-        self._revocations = folder.revocations
-        self._wanted = space or self._wanted
-        self._checked_journal = None
+        self._folder = self._folder or folder_at(self.path)
+        self._revocations = self._folder.revocations
+        self._wanted, self._checked_journal = space, None
         self._connected()
 
     def _connected(self) -> tuple[Folder, Journal]:
@@ -53,19 +52,32 @@ class EmbeddedStore(BaseStore):
         folder = self._folder
         if folder is None:
             raise Unavailable(f"The store in {self.path} is not open")
+        if folder.pid != os.getpid():
+            notice_fork()
         journal = folder.journal
         if journal is None or journal is not self._checked_journal:
-            journal = self._checked_journal = folder.connect(self._wanted)
+            with folder.lock:
+                journal = self._checked_journal = folder.connect(self._wanted)
+                folder.users.add(self)
         return folder, journal
 
-    def _in_place(self) -> tuple[Folder, Journal]:
-        if self._checked_journal and not self._checked_journal.is_in_place():
-            self._checked_journal = None
-        return self._connected()
+    def _checked_connection(self) -> tuple[Folder, Journal]:
+        """Too slow for reads: also notices that the folder has been deleted."""
+        folder, journal = self._connected()
+        if not journal.is_sound():
+            with folder.lock:
+                journal = self._checked_journal = folder.connect(self._wanted)
+        return folder, journal
 
-    def _writing(self) -> AbstractContextManager[EdgePoints]:
-        folder, journal = self._in_place()
-        return folder.writing(journal)
+    def _holding(self) -> AbstractContextManager[Shard]:
+        folder, journal = self._checked_connection()
+        return folder.holding(journal)
+
+    @contextmanager
+    def _writing(self) -> Iterator[EdgePoints]:
+        with self._holding() as shard:
+            self._connected()[0].serves = True
+            yield shard.points
 
     def _catch_up(self) -> None:
         folder, journal = self._connected()
@@ -76,17 +88,18 @@ class EmbeddedStore(BaseStore):
         folder, journal = self._connected()
         if journal.has_news():
             folder.catch_up(journal)
-        if points := folder.points:
+        if shard := folder.shard:
+            points = shard.points
             try:
                 return read(points, *arguments)
             except Unavailable as error:
                 if isinstance(error, Damaged):
                     folder.set_aside(points, error)
-                elif points is folder.points:
+                elif shard is folder.shard and points is shard.points:
                     raise
         # There is no shard yet, or it was replaced during the read.
-        with self._writing() as points:
-            return read(points, *arguments)
+        with self._holding() as shard:
+            return read(shard.points, *arguments)
 
     def get(self, ids: Sequence[str]) -> list[Entry]:
         revoked = self._revocations.cover
@@ -107,20 +120,38 @@ class EmbeddedStore(BaseStore):
     def scan(self, selector: Selector, *, vectors: bool = False) -> Iterator[Entry]:
         return self._scan(lambda *page: self._read(EdgePoints.page, *page), selector, vectors)
 
-    def count(self) -> int:
-        with self._writing() as points:
-            while self._erase_revoked(points):
+    @contextmanager
+    def _tidied(self) -> Iterator[EdgePoints]:
+        with self._holding() as shard:
+            while self._erase_revoked(shard.points):
                 pass
-            return points.count()
+            yield shard.points
 
     def _record(self, rule: Rule) -> None:
-        self._in_place()[1].record(rule)
+        folder, journal = self._checked_connection()
+        with folder.errors():
+            journal.record(rule)
+
+    def _erase(self, where: schema.Where) -> None:
+        with suppress(Unavailable):  # the entries are revoked already, and `maintain` will try again
+            super()._erase(where)
 
     def maintain(self, now: float, max_entries: int, eviction: Eviction) -> Upkeep:
-        with self._writing() as points:
-            if self._erase_revoked(points):
-                return Upkeep(unfinished=True)
-            return trim(points, now, max_entries, eviction)
+        with self._holding() as shard:
+            folder = self._connected()[0]
+            folder.serves = True
+            # Revoked entries go first, or live ones would be evicted in their place.
+            if any(not self._erase_revoked(shard.points) for _ in range(8)):
+                upkeep = trim(shard.points, now, max_entries, eviction)
+                if not upkeep.unfinished:
+                    shard.tend(folder.identity)
+                return upkeep
+            return Upkeep(unfinished=True)
+
+    def optimize(self) -> None:
+        """Build the graph and reclaim disk now, as after a bulk load. Reads go on meanwhile; writes wait."""
+        with self._holding() as shard:
+            shard.optimize(self._connected()[0].identity)
 
     def _erase_revoked(self, points: EdgePoints) -> bool:
         """Delete a batch of what other processes have invalidated. True if there is more to do."""
@@ -135,46 +166,38 @@ class EmbeddedStore(BaseStore):
         return bool(unerased)
 
     def write_note(self, name: str, note: Mapping[str, Any] | None) -> None:
-        self._in_place()[1].write_note(name, note)
+        self._checked_connection()[1].write_note(name, note)
 
     def read_notes(self, prefix: str) -> dict[str, dict[str, Any]]:
-        return self._in_place()[1].read_notes(prefix)
+        return self._checked_connection()[1].read_notes(prefix)
 
     def clear(self) -> list[str]:
-        folder, journal = self._in_place()
-        journal.clear()
+        folder, journal = self._checked_connection()
+        with folder.errors():
+            journal.clear()
         self._catch_up()
-        left = []
-        with folder.lock:
-            folder.release_shard()
-            for place in Place.all(folder.path):
-                try:
-                    claim = place.claim()
-                except BlockingIOError:
-                    left.append(
-                        f"{place.path} is held by a running process, which erases it at its next step"
-                    )
-                    continue
-                try:
-                    place.erase()
-                finally:
-                    claim.release()
-            for pattern in "damaged-*", "erasing-*":
-                for path in folder.path.glob(pattern):
-                    files.remove(path)
-        return left
+        return folder.erase_shards()
 
     def flush(self) -> None:
-        if self._folder and self._folder.points:
-            with self._writing() as points:
-                points.flush()
+        notice_fork()
+        if self._folder and self._folder.shard:
+            with self._holding() as shard:
+                shard.points.flush()
 
     def close(self) -> None:
+        notice_fork()
         folder = self._folder
         if folder is None:
             return
         with folder.lock:
+            last = set(folder.users) <= {self}
+            if last and folder.shard and folder.journal and folder.journal.is_in_place():
+                # The engine flushes as it closes, so a failure here loses nothing.
+                with suppress(Unavailable), folder.holding(folder.journal) as shard:
+                    shard.points.flush()
+                    if shard.is_mostly_waste():  # programs that never run long enough for a rebuild
+                        shard.optimize(folder.identity)
             self._folder = self._checked_journal = None
             folder.users.discard(self)
-            if not folder.users:
+            if last:
                 folder.release()

@@ -39,24 +39,24 @@ class Lock:
         try:
             _lock(self._file.fileno(), True)
         except OSError as error:
-            self._close()
+            self._forget()
             if error.errno == errno.EACCES:
                 raise BlockingIOError(errno.EAGAIN, "Locked", str(path)) from error
             raise
 
-    def release(self) -> None:
+    def close(self) -> None:
         if not self._file.closed:
             _lock(self._file.fileno(), False)
-            self._close()
+            self._forget()
 
-    def _close(self) -> None:
+    def _forget(self) -> None:
         self._file.close()
         self._held.discard(self)
 
     @classmethod
     def disown_all(cls) -> None:
         for lock in list(cls._held):
-            lock._close()
+            lock._forget()
 
 
 @contextmanager
@@ -73,7 +73,7 @@ def locked(path: Path, patience: float = 30.0) -> Iterator[None]:
     try:
         yield
     finally:
-        lock.release()
+        lock.close()
 
 
 def write_durably(path: Path, text: str) -> None:

@@ -1,22 +1,23 @@
 """The store's folder as one process sees it. Every EmbeddedStore on that path shares this."""
 
+import atexit
 import json
 import os
 import threading
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from weakref import WeakSet
 
 from semcache_core.entry import VectorSpace
 from semcache_core.errors import IncompatibleStore, Unavailable
 from semcache_core.store import files, journal
-from semcache_core.store.edge import Damaged, EdgePoints
+from semcache_core.store.edge import Busy, Damaged, EdgePoints
 from semcache_core.store.identity import Identity
 from semcache_core.store.journal import Journal
-from semcache_core.store.revocations import Revocations, Rule
-from semcache_core.store.shard import Place, claim_shard
+from semcache_core.store.revocations import MAX_RULES, Revocations, Rule
+from semcache_core.store.shard import Place, Shard
 
 MARKER = "semcache.json"
 # What a file manager, a fresh volume or a half-finished start may leave in a folder that is still empty.
@@ -38,18 +39,18 @@ class Folder:
         self.lock = threading.RLock()
         """Taken to change anything. Reads go without."""
         self.revocations = Revocations()
-        self.unerased: deque[Rule] = deque()
+        self.unerased: deque[Rule] = deque(maxlen=2 * MAX_RULES)
         """Rules in force whose entries may still be in this process's shard."""
         self.identity = Identity()
         self.journal: Journal | None = None
-        self.points: EdgePoints | None = None
-        self.place: Place | None = None
-        self._claim: files.Lock | None = None
-        self._epoch = ""
+        self.shard: Shard | None = None
+        self.serves = False
+        """This process has written or maintained, so it is more than a parent of workers."""
+        self.pid = os.getpid()
 
     def connect(self, space: VectorSpace | None) -> Journal:
         """Create or check the folder, without taking a shard."""
-        with self.lock:
+        with self.lock, self.errors():
             if self.journal and not self.journal.is_in_place():
                 self.release()
             self._read_identity().serving(space, str(self.path))  # refuse before touching anything
@@ -61,8 +62,16 @@ class Folder:
                     self._mark(identity)
                 (self.path / "locks").mkdir(exist_ok=True)
                 self.identity = identity
-                self.journal = self.journal or Journal(self.path, has_entries=bool(Place.all(self.path)))
+                if not (self.journal and self.journal.is_sound()):
+                    self.journal = Journal(self.path, has_entries=bool(Place.all(self.path)))
                 return self.journal
+
+    @contextmanager
+    def errors(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise Unavailable(f"The cache folder {self.path} cannot be used: {error}") from error
 
     def _read_identity(self) -> Identity:
         try:
@@ -94,85 +103,119 @@ class Folder:
         try:
             with journal.news() as rules:
                 self.revocations.add(rules)
-                if self.points:
-                    self.unerased.extend(rules)
+                self.unerased.extend(rules)
         except Unavailable:
             self.journal = None  # connecting again checks it, and replaces it if it is damaged
             raise
 
     @contextmanager
-    def writing(self, journal: Journal) -> Iterator[EdgePoints]:
-        """This process's shard: claimed if need be, and emptied if someone has cleared the store."""
-        with self.lock:
+    def holding(self, journal: Journal) -> Iterator[Shard]:
+        """This process's shard, to change: claimed if need be, and emptied if the store has been cleared."""
+        with self.lock, self.errors():
             if journal.has_news():
                 self.catch_up(journal)
-            if self.points and self._epoch != journal.epoch:
+            if self.shard and self.shard.epoch != journal.epoch:
+                place = self.shard.place
                 self.release_shard()
-            if not (self.points and self.place):
-                self._epoch = journal.epoch
-                self.place, self._claim, self.points = claim_shard(self.path, self.identity, self._epoch)
-                self.unerased = deque(self.revocations.rules())
-            points = self.points
+                with suppress(Busy):  # then its new owner erases it
+                    self.shard = Shard(place, self.identity, journal.epoch)
+            if self.shard is None:
+                self.unerased.clear()
+                self.unerased.extend(self.revocations.rules())
+                self.shard = Shard.first_free(self.path, self.identity, journal.epoch)
+            shard = self.shard
             try:
-                with self.place.gate():
-                    points.bind(self.identity)
-                    yield points
+                with shard.place.gate():
+                    shard.points.bind(self.identity)
+                    yield shard
             except Damaged as error:
-                self.set_aside(points, error)
+                self.set_aside(shard.points, error)
                 raise
 
-    def set_aside(self, points: EdgePoints, error: Damaged) -> None:
+    def set_aside(self, points: EdgePoints, damage: Damaged) -> None:
         with self.lock:
-            if points is self.points and self.place:
-                self.points = None
-                points.close()
-                try:
-                    if self.journal and self.journal.is_in_place():
-                        self.place.set_aside(error)
-                finally:
-                    self.release_shard()
+            if self.shard and self.shard.points is points:
+                self.release_shard(damage if self.journal and self.journal.is_in_place() else None)
 
-    def release_shard(self) -> None:
+    def release_shard(self, damage: Damaged | None = None) -> None:
         with self.lock:
-            points, claim = self.points, self._claim
-            self.points = self._claim = None
-            if points:
-                points.close()
-            if claim:
-                claim.release()
+            shard, self.shard = self.shard, None
+            if shard:
+                shard.close(damage)
 
     def release(self) -> None:
         with self.lock:
+            self.journal, self.serves = None, False
             self.release_shard()
-            self.journal = None
 
-    def disown(self) -> None:
-        """In a forked child, which takes a shard of its own when it first needs one."""
-        if self.points:
-            self.points.disown()
-        self.points = self._claim = None
-        self.lock = threading.RLock()
-        self.revocations.lock = threading.RLock()
+    def erase_shards(self) -> list[str]:
+        """Erase every shard that no other process holds, and name the rest."""
+        left = []
+        with self.lock, self.errors():
+            self.release_shard()
+            for place in Place.all(self.path):
+                try:
+                    with closing(place.claim()):
+                        place.erase()
+                except Busy as held:
+                    left.append(f"{held}, which will erase it at its next step; its entries are revoked")
+            for path in [*self.path.glob("damaged-*"), *self.path.glob("erasing-*")]:
+                files.remove(path)
+            for path in self.path.glob("journal.damaged-*"):
+                path.unlink(missing_ok=True)
+        return left
+
+    def before_fork(self) -> None:
+        """A parent that has only opened the store, as under gunicorn's preload, leaves its shard to a worker."""
+        if not self.serves and self.lock.acquire(blocking=False):
+            try:
+                self.release_shard()
+            finally:
+                self.lock.release()
+
+    def after_fork(self) -> None:
+        """The child takes a shard of its own when it first needs one."""
+        self.shard, self.serves, self.pid = None, False, os.getpid()
+        self.lock, self.revocations.lock = threading.RLock(), threading.RLock()
 
 
 _folders: dict[Path, Folder] = {}
 
 
 def folder_at(path: Path) -> Folder:
+    notice_fork()
     path = path.resolve()
     return _folders.setdefault(path, Folder(path))
 
 
-def _after_fork_in_child() -> None:
-    journal.connection_lock.release()
-    files.Lock.disown_all()
-    for folder in _folders.values():
-        folder.disown()
+def notice_fork() -> None:
+    """Also called outside the fork hook, because servers written in C, such as uWSGI, may not run it."""
+    if any(folder.pid != os.getpid() for folder in list(_folders.values())):
+        EdgePoints.disown_all()
+        files.Lock.disown_all()
+        for folder in _folders.values():
+            folder.after_fork()
 
 
+def _before_fork() -> None:
+    journal.connection_lock.acquire()
+    notice_fork()
+    for folder in list(_folders.values()):
+        folder.before_fork()
+
+
+def _at_exit() -> None:
+    notice_fork()
+    for folder in list(_folders.values()):
+        if folder.shard:
+            folder.shard.stop_rebuilding()
+
+
+atexit.register(_at_exit)
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
-        before=journal.connection_lock.acquire,
+        before=_before_fork,
         after_in_parent=journal.connection_lock.release,
-        after_in_child=_after_fork_in_child,
+        after_in_child=journal.connection_lock.release,
     )
+    os.register_at_fork(after_in_child=notice_fork)

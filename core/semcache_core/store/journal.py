@@ -50,16 +50,18 @@ class Journal:
         try:
             self._prepare(has_entries)
         except Unavailable as error:
-            if getattr(error.__cause__, "sqlite_errorname", "") not in ("SQLITE_CORRUPT", "SQLITE_NOTADB"):
+            if type(error.__cause__) is not sqlite3.DatabaseError:  # its subclasses do not mean damage
                 raise
             aside = self._path.replace(folder / f"journal.damaged-{time.time_ns()}")
             log.warning("The journal was damaged and is now %s. Stored entries are revoked.", aside)
             self._prepare(has_entries)
+        self.failed = False
 
     def _prepare(self, has_entries: bool) -> None:
         with self._connect("rwc") as db:
             db.executescript(_TABLES)
-            db.execute("SELECT count(key), max(before) FROM rules NOT INDEXED").fetchone()
+            if db.execute("PRAGMA quick_check").fetchone() != ("ok",):
+                raise sqlite3.DatabaseError("it is damaged")
             if db.execute("SELECT token FROM epoch").fetchone():
                 return
             db.execute("INSERT INTO epoch VALUES ('')")
@@ -78,6 +80,7 @@ class Journal:
                 db.execute("PRAGMA secure_delete = ON")
                 yield db
         except sqlite3.Error as error:
+            self.failed = True
             raise Unavailable(f"The journal {self._path} failed: {error}") from error
 
     def _ring(self) -> None:
@@ -87,10 +90,13 @@ class Journal:
     def has_news(self) -> bool:
         return self._bell[:] != self._heard
 
+    def is_sound(self) -> bool:
+        return not self.failed and self._path.exists() and self.is_in_place()
+
     def is_in_place(self) -> bool:
         """False once the folder has been deleted or swapped under this process."""
         try:
-            return self._path.exists() and os.path.samestat(self._bell_path.stat(), self._bell_status)
+            return os.path.samestat(self._bell_path.stat(), self._bell_status)
         except OSError:
             return False
 

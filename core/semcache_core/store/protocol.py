@@ -53,6 +53,12 @@ class Store(Protocol):
     def count(self) -> int:
         """How many entries are stored."""
 
+    def count_hit(self) -> int:
+        """How many of them have been hit."""
+
+    def most_hit(self, limit: int) -> list[Entry]:
+        """The entries with the most hits, most first. Those never hit are left out."""
+
     def invalidate(self, selector: Selector) -> None:
         """Revoke, for every process, the selected entries started before now, even if not yet written."""
 

@@ -52,7 +52,7 @@ class Collection:
         self.identity = Identity()
         self.ready = False
         """False until prepared, and again once the server says that the collection is gone or changed."""
-        self.batch = 256
+        self.batch = 512
         self._exact_counts = True
         self._turn = threading.Lock() if in_process(client) else nullcontext()
 
@@ -69,8 +69,11 @@ class Collection:
             raise Unavailable(f"Qdrant did not apply a write to the collection {self.name!r} in time")
         return result
 
+    def exists(self) -> bool:
+        return bool(self._call(self.client.collection_exists))
+
     def prepare(self, space: VectorSpace | None, shards: int | None, replicas: int | None) -> None:
-        created = not self._call(self.client.collection_exists) and self._create(space, shards, replicas)
+        created = not self.exists() and self._create(space, shards, replicas)
         info = self._call(self.client.get_collection)
         if created and not info.config.metadata:
             raise IncompatibleStore(
@@ -112,7 +115,7 @@ class Collection:
                 metadata={"semcache": identity.dump()},
             )
         except Refused:
-            if self._call(self.client.collection_exists):  # another process won the race
+            if self.exists():  # another process won the race
                 return False
             raise
         return True
@@ -164,14 +167,16 @@ class Collection:
         records, _ = self._call(
             self.client.scroll,
             _filter(entries(where)),
-            limit,
+            min(limit, self.batch),
             order_by=models.OrderBy(key=order, direction=direction) if order else None,
             with_payload=[order] if order else False,
         )
         return {str(record.id): (record.payload or {}).get(order) for record in records}
 
-    def count(self) -> int:
-        return int(self._call(self.client.count, _filter(entries({})), exact=self._exact_counts).count)
+    def count(self, where: Where | None = None) -> int:
+        return int(
+            self._call(self.client.count, _filter(entries(where or {})), exact=self._exact_counts).count
+        )
 
     def upsert(self, points: Sequence[Point]) -> None:
         if (

@@ -113,6 +113,10 @@ def entries(where: Where) -> Where:
     return where | {"must_not": [*where.get("must_not", ()), equals("tags", INTERNAL)]}
 
 
+def was_hit() -> Where:
+    return every(within("rank", gte=float(1 << 43)))
+
+
 def searchable(scope: str, now: float) -> Where:
     return every(equals("scope", scope), within("expires_at", gt=now))
 

@@ -7,7 +7,6 @@ import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any
-from weakref import WeakSet
 
 from semcache_core.entry import Entry, Neighbour, Selector, Vector, VectorSpace
 from semcache_core.errors import OptionError, Unavailable
@@ -54,31 +53,37 @@ class ServerStore(BaseStore):
         self._name, self._timeout, self._layout = collection, math.ceil(timeout), (shards, replicas)
         self._wanted: VectorSpace | None = None
         self._is_open = self._forked = False
+        self._pid = os.getpid()
         self._lock = threading.Lock()
         self._link: tuple[Collection, ServerJournal] | None = None
         self._revocations = Revocations()
-        _stores.add(self)
 
     @property
     def space(self) -> VectorSpace | None:
         return self._link[0].identity.space if self._link else None
 
     def open(self, space: VectorSpace | None) -> None:
-        self._wanted, self._is_open = space or self._wanted, True
-        if self._link:
-            self._link[0].ready = False
+        self._wanted, self._is_open = space, True
+        self._linked()[0].ready = False
         self._catch_up()
+
+    def exists(self) -> bool:
+        """Whether the collection is there. Creates nothing, and needs no `open`."""
+        return self._linked()[0].exists()
+
+    def _linked(self) -> "tuple[Collection, ServerJournal]":
+        self._notice_fork()
+        with self._lock:
+            link = self._link = self._link or self._connect()
+            return link
 
     def _connected(self) -> "tuple[Collection, ServerJournal]":
         """Connects, and recreates a lost collection, on whichever call first finds it needed."""
-        link = self._link
-        if link and link[0].ready:
-            return link
         if not self._is_open:
             raise Unavailable(f"The store on the collection {self._name!r} is not open")
-        with self._lock:
-            link = self._link = self._link or self._connect()
-        link[0].prepare(self._wanted, *self._layout)
+        link = self._linked()
+        if not link[0].ready:
+            link[0].prepare(self._wanted, *self._layout)
         return link
 
     def _connect(self) -> "tuple[Collection, ServerJournal]":
@@ -93,6 +98,8 @@ class ServerStore(BaseStore):
 
     def _writing(self) -> "AbstractContextManager[Collection]":
         return nullcontext(self._connected()[0])
+
+    _tidied = _writing  # an invalidation has erased its entries by the time it returns
 
     def _catch_up(self) -> None:
         self.get([])
@@ -121,9 +128,6 @@ class ServerStore(BaseStore):
             lambda where, *rest: collection.page(schema.entries(where), *rest), selector, vectors
         )
 
-    def count(self) -> int:
-        return self._connected()[0].count()
-
     def maintain(self, now: float, max_entries: int, eviction: Eviction) -> Upkeep:
         """The server builds its own graph and reclaims its own disk."""
         return trim(self._connected()[0], now, max_entries, eviction)
@@ -145,25 +149,14 @@ class ServerStore(BaseStore):
         """Every write has already waited for the server's log."""
 
     def close(self) -> None:
+        self._notice_fork()
         link, self._link, self._is_open = self._link, None, False
         if link and link[0].client is not self._given:
             link[0].client.close()
 
-    def _disown(self) -> None:
-        """In a forked child. On a shared connection, one process could read the other's reply."""
-        _inherited.append(self._link)
-        self._link, self._forked = None, True
-        self._lock, self._revocations.lock = threading.Lock(), threading.RLock()
-
-
-_stores: WeakSet[ServerStore] = WeakSet()
-_inherited: list[object] = []  # kept, because closing a client takes locks that the fork may have frozen
-
-
-def _after_fork_in_child() -> None:
-    for store in _stores:
-        store._disown()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_after_fork_in_child)
+    def _notice_fork(self) -> None:
+        """On a connection shared with its parent, a child could read the parent's reply."""
+        if self._pid != os.getpid():
+            self._inherited = self._link  # kept, because closing it takes locks that the fork may have frozen
+            self._lock, self._revocations.lock = threading.Lock(), threading.RLock()
+            self._link, self._forked, self._pid = None, True, os.getpid()

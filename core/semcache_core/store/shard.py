@@ -1,18 +1,24 @@
-"""A numbered shard of the folder, held by one process at a time."""
+"""A numbered shard of the folder, and its life in the one process that holds it."""
 
+import itertools
 import json
 import logging
 import os
 import time
-from collections.abc import Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
+from semcache_core.errors import Unavailable
 from semcache_core.store import files
 from semcache_core.store.edge import Busy, Damaged, EdgePoints
 from semcache_core.store.identity import Identity
+from semcache_core.store.rebuild import Rebuild
 
 log = logging.getLogger("semcache")
+
+MIN_CHURN = 1000
+FIRST_REST = 5.0  # a short script would only start rebuilds and abandon them
+REST_AFTER_FAILURE = 60.0
 
 
 class Place:
@@ -29,8 +35,10 @@ class Place:
         return [cls(root, number) for number in sorted(int(each) for each in numbers if each.isdecimal())]
 
     def claim(self) -> files.Lock:
-        """Raises BlockingIOError if a live process holds the shard."""
-        return files.Lock(self.root / "locks" / f"{self.number}.owner")
+        try:
+            return files.Lock(self.root / "locks" / f"{self.number}.owner")
+        except BlockingIOError:
+            raise Busy(f"{self.path} is held by a running process") from None
 
     def gate(self) -> AbstractContextManager[None]:
         """Held for every change, so that a copy taken under it is sound."""
@@ -90,26 +98,90 @@ class Place:
         return points
 
 
-def _places(root: Path) -> Iterator[Place]:
-    number = 0
-    while True:
-        yield Place(root, number)
-        number += 1
+class Shard:
+    """The caller holds the place's gate for every method but the last two."""
 
-
-def claim_shard(root: Path, identity: Identity, epoch: str) -> tuple[Place, files.Lock, EdgePoints]:
-    """The lowest free number, so that a restarted service finds its entries again."""
-    for place in _places(root):
-        try:
-            lock = place.claim()
-        except BlockingIOError:
-            continue
+    def __init__(self, place: Place, identity: Identity, epoch: str) -> None:
+        """Raises Busy if a live process holds the place."""
+        self.place, self.epoch = place, epoch
+        self._claim = place.claim()
         try:
             with place.gate():
-                return place, lock, place.load(identity, epoch)
-        except Busy:
-            lock.release()
+                self.points = place.load(identity, epoch)
         except BaseException:
-            lock.release()
+            self._claim.close()
             raise
-    raise AssertionError("unreachable")
+        self._rebuild: Rebuild | None = None
+        self._rested_since, self._rest = time.monotonic(), 0.0
+        self._not_before = self._rested_since + FIRST_REST
+
+    @classmethod
+    def first_free(cls, root: Path, identity: Identity, epoch: str) -> "Shard":
+        """The lowest free number, so that a restarted service finds its entries again."""
+        numbers = itertools.count()
+        while True:
+            with suppress(Busy):
+                return cls(Place(root, next(numbers)), identity, epoch)
+
+    def tend(self, identity: Identity) -> None:
+        """Start a rebuild that is due, or finish one that is ready. The shard serves on if that fails."""
+        try:
+            if self._rebuild is None and self._is_due():
+                self._rebuild = Rebuild(self.points, self.place.new_data())
+            elif self._rebuild and self._rebuild.is_ready():
+                self._switch(self._rebuild, identity)
+        except (Unavailable, OSError) as error:
+            log.warning("Could not rebuild %s, so it stays slower and larger: %s", self.place.path, error)
+            self._not_before = time.monotonic() + REST_AFTER_FAILURE
+
+    def _is_due(self) -> bool:
+        """The helper rests ten times as long as it last worked, and less the further it is behind."""
+        now = time.monotonic()
+        backlog = self.points.churn / max(MIN_CHURN, self.points.count() / 25)
+        return backlog >= 1 and now >= max(self._not_before, self._rested_since + self._rest / backlog)
+
+    def is_mostly_waste(self) -> bool:
+        return self.points.churn > 3 * self.points.count() + 5 * MIN_CHURN
+
+    def optimize(self, identity: Identity) -> None:
+        if self._rebuild:
+            self._switch(self._rebuild, identity)
+        if self.points.churn:
+            self._switch(Rebuild(self.points, self.place.new_data()), identity)
+
+    def _switch(self, rebuild: Rebuild, identity: Identity) -> None:
+        self._rebuild = None
+        try:
+            fresh = rebuild.finish(identity)
+        except BaseException as error:
+            rebuild.abandon()
+            if isinstance(error, Damaged):  # perhaps only the copy is
+                raise Unavailable(str(error)) from error
+            raise
+        stale = self.points
+        try:
+            self.place.point_at(fresh.path, self.epoch)
+        finally:
+            # Follow the file, which may have been renamed before an error. Then drop the other data.
+            if self.place.current() == (fresh.path, self.epoch):
+                self.points = fresh
+            else:
+                stale, self.points.changed = fresh, None
+            stale.close()
+            files.remove(stale.path)
+        self._rested_since = time.monotonic()
+        self._rest = 10 * (self._rested_since - rebuild.started)
+
+    def stop_rebuilding(self) -> None:
+        rebuild, self._rebuild = self._rebuild, None
+        if rebuild:
+            rebuild.abandon()
+
+    def close(self, damage: Damaged | None = None) -> None:
+        try:
+            self.points.close()
+            self.stop_rebuilding()
+            if damage:
+                self.place.set_aside(damage)
+        finally:
+            self._claim.close()
