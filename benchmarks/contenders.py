@@ -8,7 +8,7 @@ import time
 
 from benchmarks.common import arguments, is_right, percentile, stopwatch, traffic
 
-# Each returns (ask, fill): `ask(question, model)` as its users would, and `fill(question, answer)` to force a write.
+# Each returns `ask(question, model)`, as its users would call it, and `fill(question, answer)`, which writes.
 
 
 def semcache(folder, **options):

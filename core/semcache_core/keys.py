@@ -9,6 +9,7 @@ import uuid
 from collections.abc import Mapping
 from decimal import Decimal
 from enum import Enum
+from functools import lru_cache
 
 import xxhash
 from pydantic import BaseModel, SecretStr
@@ -57,12 +58,17 @@ def _as_data(value: object) -> object:
     if isinstance(value, datetime.date | datetime.time | datetime.timedelta | uuid.UUID | Decimal | Enum):
         return {kind: str(value)}
     if isinstance(value, type) and issubclass(value, BaseModel):
-        return value.model_json_schema()
+        return _schema(value)
     if isinstance(value, BaseModel):
         return {kind: dict(value)}
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return {kind: {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}}
     raise TypeError(kind)  # its repr may hide state, or hold an address
+
+
+@lru_cache(maxsize=256)
+def _schema(model: type[BaseModel]) -> object:
+    return model.model_json_schema()
 
 
 _ENCODER = json.JSONEncoder(sort_keys=True, separators=(",", ":"), default=_as_data)

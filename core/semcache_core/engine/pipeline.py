@@ -103,7 +103,8 @@ class Pipeline:
     def claim(self, lookup: Lookup, task: "asyncio.Task[Any] | None" = None) -> Lease | None:
         """Lead the identical misses that follow this one, or return the leader's lease to wait for."""
         scope = lookup.request.scope
-        if lookup.key is None or scope.refresh or scope.no_store or self.options.mode == "shadow":
+        shares = lookup.request.coalesce and not (scope.refresh or scope.no_store)
+        if lookup.key is None or not shares or self.options.mode == "shadow":
             return None
         return self.leases.claim(lookup.key.id, lookup, task)
 
