@@ -1,0 +1,200 @@
+"""Runs logged traffic through real caches, with the log standing in for the model and the clock."""
+
+import hashlib
+import json
+import math
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from string import ascii_lowercase
+from typing import Any
+
+from semcache_core.errors import OptionError
+from semcache_core.lookup import Lookup
+from semcache_core.models import Judge, as_embedder, as_verifier
+from semcache_core.observe.prices import Prices
+from semcache_core.options import Options
+from semcache_core.reply import PlainCodec, Reply
+from semcache_core.tools.logs import Call, File, Traffic
+from semcache_core.tools.outcome import Outcome, Replay
+from semcache_core.tools.output import with_progress
+from semcache_core.tools.scratch import scratch_cache, trial_options
+
+TOLERANCE = 0.02
+_EXAMPLES = 10
+_CURVE_POINTS = 200
+# A replay outruns real traffic, so background work is given time to catch up.
+_CATCH_UP_EVERY, _LEARNER_CATCH_UP_EVERY = 1000, 20
+
+
+def replay(
+    log: File | Sequence[File],
+    compare: Mapping[str, Mapping[str, Any]] | None = None,
+    *,
+    judge: Judge | None = None,
+    call_cost: float | None = None,
+    call_seconds: float | None = None,
+    tolerance: float = TOLERANCE,
+    day_first: bool | None = None,
+    **options: Any,
+) -> Replay:
+    """What a cache with `options` would have done with this traffic, from a cold start.
+
+    `compare` names variations on those options. `judge` checks hits against the log's answers where
+    it has no groups. `call_cost` (US dollars) and `call_seconds` stand in where the log does not say.
+    """
+    for name, value in ("call_cost", call_cost), ("call_seconds", call_seconds), ("tolerance", tolerance):
+        if value is not None and not 0 <= value < (1 if name == "tolerance" else math.inf):
+            raise OptionError(f"{name} cannot be {value}" + ": give a share" * (name == "tolerance"))
+    chosen = {name: trial_options({**options, **each}) for name, each in (compare or {"cache": {}}).items()}
+    with Traffic(log, day_first=day_first) as traffic, ExitStack() as stack:
+        models: dict[object, object] = {}
+        scores = [
+            (
+                stack.enter_context(simulation(each, traffic, judge, models)),
+                Outcome(name=name, tolerance=each.max_false_hit_rate or tolerance),
+            )
+            for name, each in chosen.items()
+        ]
+        for call in with_progress(traffic, "Replaying", len(traffic)):
+            for run, outcome in scores:
+                lookup, seconds = run.send(call)
+                _count(outcome, lookup, len(traffic))
+                _check(outcome, lookup, call, judge)
+                _account(outcome, lookup, _or(run.cost(call), call_cost))
+                _time(outcome, lookup, seconds, _or(call.latency, call_seconds))
+        outcomes = {outcome.name: outcome for _, outcome in scores}
+        return Replay(outcomes, list(_notes(traffic.known, scores[0][1], call_cost, call_seconds)))
+
+
+class Simulation:
+    """One cache, fed logged calls in order."""
+
+    def __init__(self, options: Options, stack: ExitStack, **changes: Any) -> None:
+        self._now, self._sent = 0.0, 0
+        self._prices = Prices(options.prices)
+        self._learning = options.max_false_hit_rate is not None
+        self._cache = stack.enter_context(scratch_cache(options, clock=lambda: self._now, **changes))
+
+    def send(self, call: Call) -> tuple[Lookup, float]:
+        """The cache's decision, and how long it took."""
+        self._sent += 1
+        # Without times nothing expires, but eviction still needs an order.
+        self._now = call.time if call.time is not None else self._now + 1e-6
+        request, reply = call.request(), self._reply(call)
+        start = time.perf_counter()
+        _, lookup = self._cache.calls.call(request, lambda: reply, _CODEC)
+        seconds = time.perf_counter() - start
+        if self._sent % (_LEARNER_CATCH_UP_EVERY if self._learning else _CATCH_UP_EVERY) == 0:
+            self._cache.flush()
+        return lookup, seconds
+
+    def cost(self, call: Call) -> float | None:
+        if call.cost is not None or call.input_tokens is None or call.output_tokens is None:
+            return call.cost
+        return self._prices.cost(call.model, call.input_tokens, call.output_tokens)
+
+    def _reply(self, call: Call) -> Reply:
+        by_group = call.group is not None and (self._learning or call.answer is None)
+        text = _stand_in(call.group) if by_group else call.answer or _stand_in(call.question)
+        truth = {"group": call.group, "answer": call.answer}
+        return Reply(truth, text=text, ending=call.ending, structured=call.structured)
+
+
+@contextmanager
+def simulation(
+    options: Options, traffic: Traffic, judge: Judge | None, models: dict[object, object]
+) -> Iterator[Simulation]:
+    """Simulations given the same `models` load each built-in model once."""
+    changes: dict[str, Any] = {}
+    for name, make in ("embedder", as_embedder), ("verifier", as_verifier):
+        if isinstance(given := getattr(options, name), str):
+            changes[name] = models.setdefault((name, given), make(given))
+    if options.max_false_hit_rate:
+        if not traffic.known & {"group", "answer"}:
+            raise OptionError("max_false_hit_rate learns from answers, and this log has no answer or group")
+        changes |= {"seed": options.seed or 0, "judge": None if "group" in traffic.known else judge}
+    with ExitStack() as stack:
+        yield Simulation(options, stack, **changes)
+
+
+def same_group(lookup: Lookup, call: Call) -> bool | None:
+    """Whether the log puts the call and its match in one group. None if it does not say."""
+    theirs = _truth(lookup)["group"]
+    return None if theirs is None or call.group is None else bool(theirs == call.group)
+
+
+class _Codec(PlainCodec):
+    def encode(self, response: Reply) -> Reply:
+        return response
+
+
+_CODEC = _Codec()
+
+
+def _stand_in(seed: str | None) -> str:
+    """An answer that is equal for equal seeds, and that no admission rule objects to."""
+    code = hashlib.sha256(ascii(seed).encode()).digest()[:12]
+    return "Answer " + "".join(ascii_lowercase[byte % 26] for byte in code)
+
+
+def _truth(lookup: Lookup) -> Any:
+    assert lookup.match
+    return json.loads(lookup.match.entry.value)
+
+
+def _or(known: float | None, assumed: float | None) -> float | None:
+    return assumed if known is None else known
+
+
+def _count(outcome: Outcome, lookup: Lookup, total: int) -> None:
+    outcome.layers[lookup.layer if lookup.served or lookup.layer == "skipped" else "miss"] += 1
+    if not lookup.served:
+        outcome.miss_reasons[lookup.reason] += 1
+    if outcome.requests % math.ceil(total / _CURVE_POINTS) == 0:
+        outcome.curve.append((outcome.requests, outcome.hits))
+
+
+def _check(outcome: Outcome, lookup: Lookup, call: Call, judge: Judge | None) -> None:
+    if not (lookup.served and lookup.match and lookup.key) or lookup.layer == "exact":
+        return
+    right = same_group(lookup, call)
+    if right is None and judge and call.answer and (cached := _truth(lookup)["answer"]):
+        right = bool(judge(lookup.key.question, cached, call.answer))
+    outcome.checked += right is not None
+    if right is False:
+        outcome.wrong += 1
+        if len(outcome.wrong_examples) < _EXAMPLES:
+            outcome.wrong_examples.append((lookup.key.question, lookup.match.entry.question))
+
+
+def _account(outcome: Outcome, lookup: Lookup, cost: float | None) -> None:
+    if cost is not None:
+        outcome.priced += 1
+        outcome.cost = (outcome.cost or 0.0) + cost
+        outcome.money_saved = (outcome.money_saved or 0.0) + cost * lookup.served
+
+
+def _time(outcome: Outcome, lookup: Lookup, seconds: float, model_seconds: float | None) -> None:
+    outcome.lookups.add(seconds)
+    if model_seconds is not None:
+        outcome.without_cache.add(model_seconds)
+        outcome.with_cache.add(seconds + (0 if lookup.served else model_seconds))
+
+
+def _notes(known: set[str], outcome: Outcome, cost: float | None, seconds: float | None) -> Iterator[str]:
+    if "time" not in known:
+        yield "The log has no times, so nothing expired: with a TTL the hit rate may be lower."
+    if split := [name for name in ("tenant", "user", "route") if name in known]:
+        yield f"Answers were shared only within the same {' and '.join(split)}."
+    if "group" not in known and not outcome.checked and outcome.reworded_hits:
+        need = "a judge (--judge)" if "answer" in known else "a group column, or answers and a judge"
+        yield f"Counting false hits needs {need}."
+    if cost is not None:
+        yield f"Calls of unknown cost were assumed to cost ${cost:g}."
+    elif unknown := outcome.requests - outcome.priced:
+        yield f"{unknown:,} requests have no known cost: log a model and tokens, or assume one (--call-cost)."
+    if seconds is not None:
+        yield f"Calls of unknown latency were assumed to take {seconds:g} s."
+    elif unknown := outcome.requests - outcome.with_cache.count:
+        yield f"{unknown:,} requests have no known latency: log it, or assume one (--call-seconds)."
