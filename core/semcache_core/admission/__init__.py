@@ -1,41 +1,39 @@
 """What is stored. A rule looks at a draft and returns why to refuse it, or None."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TypeAlias
+from semcache_core.admission.draft import Draft, Rule
+from semcache_core.admission.freshness import is_time_sensitive
+from semcache_core.admission.non_answers import no_empty, no_errors, no_provider_tools, no_unfinished
+from semcache_core.admission.privacy import no_personal_data
+from semcache_core.admission.refusals import no_refusals
+from semcache_core.admission.secrets import no_secrets
+from semcache_core.admission.thrift import max_size, min_confidence, second_sight, skip_long_one_offs
 
-from semcache_core.reply import Reply
-from semcache_core.scope import Scope
+# Size comes first, so that no other rule reads an oversized entry.
+DEFAULT_RULES: tuple[Rule, ...] = (
+    max_size(256_000),
+    no_unfinished,
+    no_empty,
+    no_provider_tools,
+    no_errors,
+    no_refusals,
+    no_secrets,
+    no_personal_data,
+)
 
-
-@dataclass(frozen=True, slots=True)
-class Draft:
-    """An answer on its way into the cache."""
-
-    id: str
-    """Equal for exact repeats within a scope."""
-    question: str
-    reply: Reply
-    scope: Scope
-    size: int
-    """Characters that would be stored."""
-    shared_text: Callable[[], str]
-    """The context that whoever hits this entry has sent too. It can be long, so ask only when needed."""
-
-
-Rule: TypeAlias = Callable[[Draft], str | None]
-
-
-def _unfinished(draft: Draft) -> str | None:
-    return None if draft.reply.ending == "complete" else draft.reply.ending
-
-
-def _empty(draft: Draft) -> str | None:
-    return None if draft.reply.text.strip() else "empty"
-
-
-DEFAULT_RULES: tuple[Rule, ...] = (_unfinished, _empty)
-
-
-def is_time_sensitive(question: str) -> bool:
-    return "today" in question
+__all__ = [
+    "DEFAULT_RULES",
+    "Draft",
+    "Rule",
+    "is_time_sensitive",
+    "max_size",
+    "min_confidence",
+    "no_empty",
+    "no_errors",
+    "no_personal_data",
+    "no_provider_tools",
+    "no_refusals",
+    "no_secrets",
+    "no_unfinished",
+    "second_sight",
+    "skip_long_one_offs",
+]
