@@ -32,12 +32,16 @@ def count_lookup(tally: Tally, lookup: Lookup) -> None:
             tally.cells["entries", "written", "", "count"] += 1
     cells = tally.cells
     for stage, seconds in (*lookup.seconds.items(), ("hit" if served else "miss", own_time(lookup.seconds))):
-        cells["latency", stage, "", int(math.log1p(seconds / SHORTEST) * BINS_PER_E)] += 1
+        cells["latency", stage, "", bin_of(seconds)] += 1
 
 
 def own_time(seconds: dict[str, float]) -> float:
     """What the cache added. Waiting for an identical call is the model's time too."""
     return max(sum(seconds.values()) - seconds.get("model", 0.0) - seconds.get("wait", 0.0), 0.0)
+
+
+def bin_of(seconds: float) -> int:
+    return int(math.log1p(seconds / SHORTEST) * BINS_PER_E)
 
 
 def middle_of_bin(index: int) -> float:

@@ -15,7 +15,7 @@ def as_text(stats: Stats) -> str:
         textwrap.fill(_printable(warning), WIDTH, initial_indent="! ", subsequent_indent="  ")
         for warning in stats.warnings
     ]
-    first, *rest = map(_text_table, _tables(stats))
+    first, *rest = map(text_table, _tables(stats))
     return "\n\n".join([first, *warnings, *rest])
 
 
@@ -47,7 +47,7 @@ def _tables(stats: Stats) -> list[Table]:
     return [table for table in (overview(stats), *details(stats), similarity_bands(stats)) if table.rows]
 
 
-def _text_table(table: Table) -> str:
+def text_table(table: Table) -> str:
     rows = [[shorten(cell, WIDEST_CELL) for cell in row] for row in (table.header, *table.rows)]
     for row in rows[1:]:
         row[0] = "  " + row[0]

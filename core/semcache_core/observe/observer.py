@@ -27,7 +27,7 @@ class Observer:
     def __init__(self, options: ObserveOptions, *, embedder: object, verifier: object, judge: object) -> None:
         self._paid_models = embedder, verifier, judge
         self._prices, self._with_text = Prices(options.prices), options.log_text
-        self._listeners = [*([EventLog(options.log)] if options.log else []), *options.on_event]
+        self._listeners = (EventLog(options.log), *options.on_event) if options.log else options.on_event
         self._metrics = [each for each in options.on_event if isinstance(each, PrometheusMetrics)]
         if self._listeners:
             listed_rates("")  # loads the price list now, so that no request waits for it

@@ -71,7 +71,9 @@ def summarise(counts: Counts, contents: Contents) -> Stats:
         not_stored_reasons=_ranked(tables["not stored"]),
         errors=sum(errors.values()),
         errors_by_part=errors,
-        latency={name: _latency(tables["latency"][name][""]) for name in STAGES if name in tables["latency"]},
+        latency={
+            name: percentiles(tables["latency"][name][""]) for name in STAGES if name in tables["latency"]
+        },
         similarity=_similarity(tables["similarity"]["matched"][""], tables["similarity"]["refused"][""]),
         written=entries.get("written", 0),
         evicted=entries.get("evicted", 0),
@@ -170,7 +172,7 @@ def _rate(verdicts: Iterable[Details]) -> Rate:
     return Rate.of(sums["bad"], sums.total())
 
 
-def _latency(bins: Counter[int]) -> Latency:
+def percentiles(bins: Counter[int]) -> Latency:
     indexes = sorted(bins)
     running = list(itertools.accumulate(bins[index] for index in indexes))
     found = (indexes[bisect.bisect_left(running, share * running[-1])] for share in (0.5, 0.95, 0.99))
