@@ -9,7 +9,7 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 from weakref import WeakSet
 
 import qdrant_edge as edge
@@ -22,14 +22,20 @@ from semcache_core.store.identity import Identity
 from semcache_core.store.schema import Payload, Point, Where
 
 # ACORN keeps recall up when most of a scope has expired.
-_SEARCH = edge.SearchParams(hnsw_ef=schema.SEARCH_BREADTH, acorn=edge.AcornSearchParams(True))
+# Rescoring keeps similarities exact, although the graph is walked on int8 vectors.
+_SEARCH = edge.SearchParams(
+    hnsw_ef=schema.SEARCH_BREADTH,
+    acorn=edge.AcornSearchParams(True),
+    quantization=edge.QuantizationSearchParams(rescore=True),
+)
 # Mapped instead of read into memory: that loads a large shard ten times faster, and searches as fast.
 _MAPPED = edge.Memory.Cold
 _WRITE_BATCH = 64
 _FLUSH_AFTER = 2000  # a flush pauses for longer the more it has to write
 _NOT_THE_FILES = re.compile(
     "No space|quota|Read-only|Permission denied|not permitted|open files|allocate memory|out of memory"
-    "|temporarily unavailable|Wrong input|Bad input|not initialized|dimension error|No point with id|vector name",
+    "|temporarily unavailable|Wrong input|Bad input|not initialized"
+    "|dimension error|No point with id|vector name",
     re.IGNORECASE,
 )
 
@@ -56,7 +62,7 @@ def _call(function: Any, *arguments: Any) -> Any:
 
 class EdgePoints:
     batch = 512
-    _open: "WeakSet[EdgePoints]" = WeakSet()
+    _open: "ClassVar[WeakSet[EdgePoints]]" = WeakSet()
 
     def __init__(self, path: Path, identity: Identity, *, create: bool = False) -> None:
         self.path = path
@@ -205,6 +211,7 @@ def _config() -> edge.EdgeConfig:
             default_segment_number=1,
             indexing_threshold=100,
         ),
+        quantization_config=edge.ScalarQuantizationConfig(edge.ScalarType.Int8, 0.999),
         id_tracker_memory=_MAPPED,
         max_search_threads=1,
     )

@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import ClassVar
 
 from semcache_core.errors import Unavailable
 
@@ -30,7 +31,7 @@ else:
 class Lock:
     """A file lock that dies with its process. A forked child neither holds it nor can release it."""
 
-    _held: "set[Lock]" = set()  # noqa: RUF012
+    _held: "ClassVar[set[Lock]]" = set()
 
     def __init__(self, path: Path) -> None:
         """Raises BlockingIOError if it is taken."""

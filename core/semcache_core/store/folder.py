@@ -166,7 +166,7 @@ class Folder:
         return left
 
     def before_fork(self) -> None:
-        """A parent that has only opened the store, as under gunicorn's preload, leaves its shard to a worker."""
+        """A parent that has only opened the store (gunicorn's preload) leaves its shard to a worker."""
         if not self.serves and self.lock.acquire(blocking=False):
             try:
                 self.release_shard()

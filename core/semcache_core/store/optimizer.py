@@ -9,13 +9,17 @@ import sys
 from pathlib import Path
 
 
-def main(packages: str, folder: str, parent: str) -> None:
+def main(packages: str, folder: str, parent: str, vector: str, size: str) -> None:
     sys.path.append(packages)
     import qdrant_edge as edge
 
     if hasattr(os, "nice"):
         os.nice(10)
-    shard = edge.EdgeShard.load(folder)
+    config = None
+    if vector:  # mapped, or the host would pause to read them all as it switches over
+        mapped = edge.EdgeVectorParams(int(size), edge.Distance.Cosine, memory=edge.Memory.Cold)
+        config = edge.EdgeConfig({vector: mapped}, {"unused": edge.EdgeSparseVectorParams()})
+    shard = edge.EdgeShard.load(folder, config)
     shard.optimize()
     shard.flush()  # only now is the space of deleted points given back
     shard.close()

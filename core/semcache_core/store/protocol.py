@@ -39,7 +39,7 @@ class Store(Protocol):
     def search(
         self, scope: str, vector: Vector, *, limit: int, threshold: float, now: float, vectors: bool = False
     ) -> list[Neighbour]:
-        """The scope's nearest unexpired entries at or above the threshold, best first; with `vectors`, theirs too."""
+        """The scope's nearest unexpired entries at or above the threshold, best first."""
 
     def put(self, entries: Sequence[Entry]) -> None:
         """Insert or replace by id. Entries are readable on return."""

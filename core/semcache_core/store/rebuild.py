@@ -20,7 +20,7 @@ from semcache_core.store.identity import Identity
 
 
 class Rebuild:
-    def __init__(self, live: EdgePoints, path: Path) -> None:
+    def __init__(self, live: EdgePoints, path: Path, identity: Identity) -> None:
         """Nothing may write to `live` during this call, or during `finish`."""
         if getattr(sys, "frozen", False) or not sys.executable:
             raise Unavailable("This program has no Python interpreter to run a helper process with")
@@ -31,7 +31,17 @@ class Rebuild:
             live.flush()
             files.copy_tree(live.path, path)
             self._helper = subprocess.Popen(
-                [sys.executable, "-I", "-S", script, packages, path, str(os.getpid())],
+                [
+                    sys.executable,
+                    "-I",
+                    "-S",
+                    script,
+                    packages,
+                    path,
+                    str(os.getpid()),
+                    identity.vector,
+                    str(identity.size),
+                ],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,

@@ -35,7 +35,7 @@ class Rule(NamedTuple):
 
 
 class Revocations:
-    """Checking an entry takes one lookup for each combination of fields in use, however many rules there are."""
+    """A check takes one lookup for each combination of fields in use, however many rules there are."""
 
     def __init__(self) -> None:
         self.lock = threading.RLock()
@@ -94,7 +94,7 @@ class Revocations:
         return False
 
     def compaction(self) -> Rule | None:
-        """Past the limit, one rule to replace the oldest quarter. It revokes more than they did, never less."""
+        """Past the limit, one rule to replace the oldest quarter. It revokes more, never less."""
         with self.lock:
             if len(self._times) <= MAX_RULES:
                 return None

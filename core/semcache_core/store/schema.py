@@ -24,8 +24,8 @@ INDEXES = {
     "rank": "integer",
 }
 # No graph across scopes (m=0), since no search crosses one.
-HNSW = {"m": 0, "payload_m": 16, "ef_construct": 100, "full_scan_threshold": 1500}
-SEARCH_BREADTH = 64
+HNSW: dict[str, Any] = {"m": 0, "payload_m": 16, "ef_construct": 100, "full_scan_threshold": 1500}
+SEARCH_BREADTH = 56
 
 # A tag's first letter says what it is a digest of.
 TAGGED = {"e": "id", "q": "question", "t": "tenant", "u": "user", "m": "model", "r": "route"}

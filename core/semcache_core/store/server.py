@@ -141,9 +141,7 @@ class ServerStore(BaseStore):
     def clear(self) -> list[str]:
         self.invalidate(Selector())
         self._connected()[1].erase_notes()
-        return [
-            f"the Qdrant server keeps deleted text in its own files until it compacts the collection {self._name!r}"
-        ]
+        return [f"the Qdrant server keeps deleted text in its files until it compacts {self._name!r}"]
 
     def flush(self) -> None:
         """Every write has already waited for the server's log."""

@@ -22,7 +22,7 @@ REST_AFTER_FAILURE = 60.0
 
 
 class Place:
-    """Where a shard lives. Its `current` file names the live data, so one rename switches to a rebuilt copy."""
+    """Where a shard lives. Its `current` file names the live data, so one rename switches to a copy."""
 
     def __init__(self, root: Path, number: int) -> None:
         self.root = root
@@ -127,7 +127,7 @@ class Shard:
         """Start a rebuild that is due, or finish one that is ready. The shard serves on if that fails."""
         try:
             if self._rebuild is None and self._is_due():
-                self._rebuild = Rebuild(self.points, self.place.new_data())
+                self._rebuild = Rebuild(self.points, self.place.new_data(), identity)
             elif self._rebuild and self._rebuild.is_ready():
                 self._switch(self._rebuild, identity)
         except (Unavailable, OSError) as error:
@@ -147,7 +147,7 @@ class Shard:
         if self._rebuild:
             self._switch(self._rebuild, identity)
         if self.points.churn:
-            self._switch(Rebuild(self.points, self.place.new_data()), identity)
+            self._switch(Rebuild(self.points, self.place.new_data(), identity), identity)
 
     def _switch(self, rebuild: Rebuild, identity: Identity) -> None:
         self._rebuild = None
