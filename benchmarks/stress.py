@@ -28,7 +28,7 @@ from benchmarks.common import arguments, ms, print_table, seconds_each
 from semcache_core import SemanticCache
 from semcache_core.entry import Entry, Selector, VectorSpace
 from semcache_core.models import as_embedder
-from semcache_core.store import EmbeddedStore, Usage, WholeFolder, files, shard
+from semcache_core.store import EmbeddedStore, Usage, WholeFolder, optimizer, shard
 
 ANSWER = "Open the app, choose the card, and follow the steps shown there. " * 8
 QUERIES = 1000
@@ -162,7 +162,13 @@ def mixed(folder, options):
         ("16 threads", threads),
         ("16 asyncio tasks", lambda traffic: asyncio.run(tasks(traffic))),
     ):
-        settings = {"embedder": remembered, "verifier": None, "admission": (), "max_entries": 5000}
+        # A verifier that accepts everything leaves only the scope between two tenants.
+        settings = {
+            "embedder": remembered,
+            "verifier": lambda a, b: 1.0,
+            "admission": (),
+            "max_entries": 5000,
+        }
         with SemanticCache(path=folder / name, fail_open=False, **settings) as cache:  # so any error raises
             traffic = Traffic(cache, questions(options.data, 200))
             drive(traffic)
@@ -252,7 +258,7 @@ def churn(folder, options):
                 for step, numbers in enumerate(np.array_split(fifth, len(fifth) // 250 + 1)):
                     write(store, [entry(n, vectors[n % len(vectors)]) for n in numbers.tolist()], cap)
                     if step % 5 == 0:
-                        disk.append(files.allocated(folder) >> 20)
+                        disk.append(optimizer.allocated(folder) >> 20)
                         memory.append(process.memory_info().rss >> 20)
             levels = [f"{statistics.median(sizes):.0f} / {max(sizes)}" for sizes in (disk, memory)]
             rows.append([f"{fifth[-1] + 1:,}", f"{store.count():,}", *levels, ms(pauses.longest)])

@@ -16,7 +16,7 @@ import qdrant_edge as edge
 from qdrant_edge import UpdateOperation as Update
 
 from semcache_core.errors import Unavailable
-from semcache_core.store import files, schema
+from semcache_core.store import files, optimizer, schema
 from semcache_core.store.base import batches
 from semcache_core.store.identity import Identity
 from semcache_core.store.schema import Payload, Point, Where
@@ -30,6 +30,7 @@ _SEARCH = edge.SearchParams(
 )
 # Mapped instead of read into memory: that loads a large shard ten times faster, and searches as fast.
 _MAPPED = edge.Memory.Cold
+_BULK = "wal/*", "segments/*/payload_storage/page*", "segments/*/vector_storage-v*/vectors/*"
 _WRITE_BATCH = 64
 _FLUSH_AFTER = 2000  # a flush pauses for longer the more it has to write
 _NOT_THE_FILES = re.compile(
@@ -173,7 +174,9 @@ class EdgePoints:
     def flush(self) -> None:
         if self._unflushed:
             files.require_room(self.path, -files.RESERVE // 2)
-            files.sync_tree(self.path)
+            # The bulk goes first, with the GIL released, which the engine's own flush does not do.
+            for path in [path for pattern in _BULK for path in self.path.glob(pattern)]:
+                optimizer.sync(path)
             _call(self._shard.flush)
             (self.path / "churn").write_text(str(self.churn))
             self._unflushed = 0

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import ClassVar
 
 from semcache_core.errors import Unavailable
+from semcache_core.store.optimizer import sync
 
 RESERVE = 128 * 2**20
-_CHUNK = 2**20
 
 if sys.platform == "win32":
     import msvcrt
@@ -85,54 +85,13 @@ def write_durably(path: Path, text: str) -> None:
         file.flush()
         os.fsync(file.fileno())
     draft.replace(path)
-    _sync(path.parent)
-
-
-def sync_tree(folder: Path) -> None:
-    """Waits for the disk with the GIL released, which the engine's own flush does not."""
-    for path in folder.rglob("*"):
-        _sync(path)
-
-
-def _sync(path: Path) -> None:
-    with suppress(FileNotFoundError, PermissionError):  # Windows cannot open a folder
-        descriptor = os.open(path, os.O_RDWR if sys.platform == "win32" else os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+    sync(path.parent)
 
 
 def require_room(folder: Path, size: int = 0) -> None:
     """The engine writes through memory maps, where a full disk kills the process instead of raising."""
     if shutil.disk_usage(folder).free < RESERVE + size:
         raise Unavailable(f"The disk of {folder} is nearly full: {(RESERVE + size) >> 20} MiB must be free")
-
-
-def allocated(folder: Path) -> int:
-    """Bytes really on disk. The engine's files are mostly holes."""
-    total = 0
-    for path in folder.rglob("*"):
-        with suppress(FileNotFoundError):
-            status = path.stat()
-            total += getattr(status, "st_blocks", status.st_size // 512) * 512
-    return total
-
-
-def copy_tree(source: Path, target: Path) -> None:
-    require_room(source, 2 * allocated(source))
-    shutil.copytree(source, target, copy_function=_copy_sparse)
-
-
-def _copy_sparse(source: str, target: str) -> None:
-    zeros = bytes(_CHUNK)
-    with Path(source).open("rb", buffering=0) as old, Path(target).open("wb") as new:
-        while chunk := old.read(_CHUNK):
-            if zeros.startswith(chunk):
-                new.seek(len(chunk), os.SEEK_CUR)
-            else:
-                new.write(chunk)
-        new.truncate()
 
 
 def remove(folder: Path) -> None:

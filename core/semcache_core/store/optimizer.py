@@ -1,32 +1,82 @@
-"""The helper process: optimises a copy of a shard, since doing so holds the GIL for many seconds.
+"""The helper process: copies a shard and optimises the copy, which holds the GIL for many seconds.
 
 It is run by file name, so that it imports neither this package nor the host's `__main__`.
 """
 
+import errno
 import os
 import shutil
 import sys
+from contextlib import suppress
 from pathlib import Path
 
+_CHUNK = 2**16
 
-def main(packages: str, folder: str, parent: str, vector: str, size: str) -> None:
-    sys.path.append(packages)
+
+def allocated(folder: Path) -> int:
+    """Bytes really on disk. The engine's files are mostly holes."""
+    total = 0
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            with suppress(FileNotFoundError):
+                status = Path(parent, name).stat()
+                total += getattr(status, "st_blocks", status.st_size // 512) * 512
+    return total
+
+
+def copy_shard(source: Path, target: Path, reserve: int) -> None:
+    """Only if there is room to optimise the copy too, which writes it all once more."""
+    if shutil.disk_usage(source).free < (needed := reserve + 2 * allocated(source)):
+        raise OSError(errno.ENOSPC, f"Copying the shard needs {needed >> 20} MiB of free disk")
+    shutil.copytree(source, target, copy_function=_copy_sparse)
+
+
+def _copy_sparse(source: str, target: str) -> None:
+    zeros = bytes(_CHUNK)
+    with Path(source).open("rb", buffering=0) as old, Path(target).open("wb") as new:
+        while chunk := old.read(_CHUNK):
+            if zeros.startswith(chunk):
+                new.seek(len(chunk), os.SEEK_CUR)
+            else:
+                new.write(chunk)
+        new.truncate()
+
+
+def sync(path: Path) -> None:
+    with suppress(FileNotFoundError, PermissionError):  # Windows cannot open a folder
+        descriptor = os.open(path, os.O_RDWR if sys.platform == "win32" else os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def _optimize(folder: Path, vector: str, size: int) -> None:
     import qdrant_edge as edge
 
-    if hasattr(os, "nice"):
-        os.nice(10)
     config = None
     if vector:  # mapped, or the host would pause to read them all as it switches over
-        mapped = edge.EdgeVectorParams(int(size), edge.Distance.Cosine, memory=edge.Memory.Cold)
+        mapped = edge.EdgeVectorParams(size, edge.Distance.Cosine, memory=edge.Memory.Cold)
         config = edge.EdgeConfig({vector: mapped}, {"unused": edge.EdgeSparseVectorParams()})
-    shard = edge.EdgeShard.load(folder, config)
+    shard = edge.EdgeShard.load(str(folder), config)
     shard.optimize()
     shard.flush()  # only now is the space of deleted points given back
     shard.close()
-    if sys.platform != "win32" and os.getppid() != int(parent):
-        shutil.rmtree(folder, ignore_errors=True)  # the host died, and nobody else is waiting for this copy
-    elif Path(folder).exists():
-        print("done")
+    for path in folder, *folder.rglob("*"):
+        sync(path)
+
+
+def main(packages: str, source: str, target: str, reserve: str, vector: str, size: str) -> None:
+    sys.path.append(packages)
+    try:
+        copy_shard(Path(source), Path(target), int(reserve))
+        print("copied", flush=True)
+        if hasattr(os, "nice"):
+            os.nice(10)
+        _optimize(Path(target), vector, int(size))
+        print("done", flush=True)
+    except BrokenPipeError:  # the host died, and nobody else is waiting for this copy
+        shutil.rmtree(target, ignore_errors=True)
 
 
 if __name__ == "__main__":

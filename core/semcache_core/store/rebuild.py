@@ -13,7 +13,7 @@ from pathlib import Path
 import qdrant_edge
 
 from semcache_core.errors import Unavailable
-from semcache_core.store import files
+from semcache_core.store import files, optimizer
 from semcache_core.store.base import batches
 from semcache_core.store.edge import EdgePoints
 from semcache_core.store.identity import Identity
@@ -26,41 +26,39 @@ class Rebuild:
             raise Unavailable("This program has no Python interpreter to run a helper process with")
         self.started = time.monotonic()
         self._live, self._path = live, path
-        script, packages = Path(__file__).with_name("optimizer.py"), Path(qdrant_edge.__file__).parent.parent
+        packages = Path(qdrant_edge.__file__).parent.parent
+        arguments = packages, live.path, path, files.RESERVE, identity.vector, identity.size
+        live.flush()
+        self._helper = subprocess.Popen(
+            [sys.executable, "-I", "-S", optimizer.__file__, *map(str, arguments)],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors="replace",
+        )
         try:
-            live.flush()
-            files.copy_tree(live.path, path)
-            self._helper = subprocess.Popen(
-                [
-                    sys.executable,
-                    "-I",
-                    "-S",
-                    script,
-                    packages,
-                    path,
-                    str(os.getpid()),
-                    identity.vector,
-                    str(identity.size),
-                ],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-            )
+            self._await("copied")
         except BaseException:
-            files.remove(path)
+            self.abandon()
             raise
         live.changed = set()
+
+    def _await(self, word: str) -> None:
+        # The exit status is no guide in a host that reaps its own children, as gunicorn does.
+        line = "it was killed"
+        for line in self._helper.stdout or ():
+            if line.strip() == word:
+                return
+        raise Unavailable(f"The helper process failed: {line.strip()}")
 
     def is_ready(self) -> bool:
         return self._helper.poll() is not None
 
     def finish(self, identity: Identity) -> EdgePoints:
         """The copy, up to date and on disk."""
-        # The exit status is no guide in a host that reaps its own children, as gunicorn does.
-        output = self._helper.communicate()[0].decode(errors="replace").strip()
-        if not output.endswith("done"):
-            raise Unavailable(f"The helper process failed: {output[-500:] or self._helper.returncode}")
-        files.sync_tree(self._path)
+        self._await("done")
+        self._helper.communicate()
         fresh = EdgePoints(self._path, identity)
         try:
             fresh.churn = 0

@@ -6,7 +6,7 @@ from heapq import nlargest
 
 from semcache_core.entry import Entry, Selector, VectorSpace
 from semcache_core.errors import SemcacheError, Unavailable
-from semcache_core.store import files, schema
+from semcache_core.store import files, optimizer, schema
 from semcache_core.store.edge import EdgePoints
 from semcache_core.store.embedded import EmbeddedStore
 from semcache_core.store.folder import MARKER
@@ -69,7 +69,7 @@ class WholeFolder(EmbeddedStore):
             current = place.current()
             if current is None or current[1] != journal.epoch:
                 return None
-            files.copy_tree(current[0], copy)
+            optimizer.copy_shard(current[0], copy, files.RESERVE)
         return cleanup.enter_context(closing(EdgePoints(copy, folder.identity)))
 
     def _erase(self, where: schema.Where) -> None:
