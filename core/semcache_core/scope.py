@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from enum import Enum
+from pathlib import PurePath
 from typing import Any
 from uuid import UUID
 
@@ -53,8 +54,8 @@ def label(name: str, value: object) -> str:
     """The text of an id. Arbitrary objects are refused: two of them may print alike."""
     if isinstance(value, Enum):
         value = value.value
-    if not isinstance(value, str | int | float | UUID):
-        raise OptionError(f"{name} must be a string, a number or a UUID, not {type(value).__name__}")
+    if not isinstance(value, str | int | float | UUID | PurePath):
+        raise OptionError(f"{name} must be a string, a number, a UUID or a path, not {type(value).__name__}")
     return str(value).encode(errors="backslashreplace").decode()
 
 
@@ -63,7 +64,7 @@ def _documents(given: Iterable[object]) -> dict[str, str]:
         return {
             label("documents", id_): label("documents", "" if v is None else v) for id_, v in given.items()
         }
-    return {label("documents", id_): "" for id_ in ([given] if isinstance(given, str) else given)}
+    return {label("documents", id_): "" for id_ in ([given] if isinstance(given, str | PurePath) else given)}
 
 
 def _passages(given: Iterable[object]) -> tuple[str, ...]:

@@ -112,7 +112,9 @@ def _without_retrieved(
     # The corpus version says nothing of who may read which document, so someone must vouch for that.
     may_share = route.public_corpus or fields.get("user") or fields.get("role")
     if route.match_corpus_version and fields.get("corpus_version") and may_share:
-        system, before, after = (_cut(text, _runs(text, passages) or find_retrieved(text)) for text in texts)
+        system, before, after = (
+            _cut(text, _runs(text, passages) if passages else find_retrieved(text)) for text in texts
+        )
         return system, before, after, None
     if not passages:
         return request.system, before, after, []

@@ -228,5 +228,7 @@ class Pipeline:
         learner, read_notes = self.learner, self.backends.store.read_notes
         if learner:
             learner.restore(read_notes(learner.NOTES))  # pools what other processes have learned
-        notes = self.observer.notes()
+        notes = self.observer.notes(
+            read_notes, learner.report() if learner else (), final=self.housekeeper.closed
+        )
         return {**notes, **(learner.state() if learner else {})}
