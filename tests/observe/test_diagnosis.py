@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from semcache_core.observe.notes import PREFIX, RECENT
 from semcache_core.observe.summary import saved_stats
 from tests.observe.traffic import ask
 
@@ -41,7 +42,24 @@ def test_a_steady_context_is_not_blamed(make_core):
     cache = make_core()
     for question in "Who wrote Hamlet?", "How tall is Everest?", "What is a verb?", "Why is the sky blue?":
         ask(cache, question, system="Be brief.")
-    assert "few questions have come twice" in cache.stats().diagnosis
+    assert cache.stats().diagnosis == ""
+    for number in range(20):
+        ask(cache, f"Who won race {number}?", system="Be brief.")
+    diagnosis = cache.stats().diagnosis
+    assert diagnosis and "was new" not in diagnosis
+
+
+def test_earlier_runs_do_not_hide_a_new_cause(make_core, tmp_path):
+    with make_core(embedder=None, path=tmp_path / "shared") as earlier:
+        for _ in range(50):
+            ask(earlier)
+    cache = make_core(embedder=None, path=tmp_path / "shared")
+    for name, note in cache.store.read_notes(PREFIX).items():
+        cache.store.write_note(name, {**note, "saved_at": note["saved_at"] - 2 * RECENT})
+    for number in range(10):
+        ask(cache, system=f"It is 12:00:{number:02}.")
+    stats = cache.stats(all_processes=True)
+    assert stats.hits == 49 and "the system prompt" in stats.diagnosis
 
 
 @pytest.mark.parametrize("switch", ["bypass", "no_store"])

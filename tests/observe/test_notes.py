@@ -100,9 +100,9 @@ def test_notes_of_crashed_processes_are_folded():
 def test_two_folds_at_once_or_half_a_fold_count_nothing_twice():
     notes = Notes()
     for run in range(2 * BATCH):
-        notes.apply(Ledger().save(counts(1), None, run, final=True))
+        notes.apply(Ledger().save(counts(1), Notes().read, run, final=True))
     first = fold(notes.read(PREFIX), 100)
-    notes.apply(Ledger().save(counts(1), None, 100, final=True))
+    notes.apply(Ledger().save(counts(1), Notes().read, 100, final=True))
     second = fold(notes.read(PREFIX), 101)
     for name, note in [*second.items(), *first.items()]:
         notes.apply({name: note})

@@ -173,7 +173,7 @@ def test_counters_are_bounded_and_exact_under_threads(observer):
     assert stats.requests == sum(traffic.requests for traffic in stats.by_tenant.values()) == 5000
     assert len(stats.by_tenant) == len(stats.by_route) == len(stats.miss_reasons) == MOST_NAMES + 1
     assert stats.by_tenant[OTHER].requests == 5000 - MOST_NAMES
-    assert len(json.dumps(observer.notes())) < 50_000
+    assert len(json.dumps(observer.notes(lambda prefix: {}, [], final=False))) < 50_000
 
 
 def test_percentiles_are_within_three_percent(observer):

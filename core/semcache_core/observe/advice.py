@@ -5,11 +5,12 @@ from collections.abc import Iterator, Mapping
 from semcache_core.observe.stats import Stats, Traffic
 
 FEWEST_REQUESTS = 3
+ENOUGH_TO_REPEAT = 20
 HARDLY_ANY = 0.05
 FEWEST_SAMPLES = 2
 MOSTLY = 0.6
 
-Drift = Mapping[str, Mapping[str, int]]
+Drift = Mapping[str, Mapping[str, Mapping[str, int]]]
 """By route and part, how many sampled misses had a new value. The part "" counts all samples."""
 
 _REMEDIES = {
@@ -23,17 +24,16 @@ _REMEDIES = {
 _ORDINARY_MISSES = ("below threshold", "shadow", "audit")
 
 
-def advise(stats: Stats, drift: Drift, store_problem: str) -> tuple[str, list[str]]:
-    """The diagnosis, and every warning."""
+def diagnose(stats: Stats, drift: Drift) -> str:
     causes = [
-        _changing_context(route, drift.get(route, {}))
+        _changing_context(route, {part: sums["count"] for part, sums in drift.get(route, {}).items()})
         for route, traffic in stats.by_route.items()
         if _cold(traffic)
     ]
     causes = [cause for cause in causes if cause][:3]
     if _cold(stats):
         causes += _other_causes(stats, explained=bool(causes))
-    return " ".join(causes), [*causes, *_warnings(stats, store_problem)]
+    return " ".join(causes)
 
 
 def _cold(traffic: Traffic) -> bool:
@@ -65,12 +65,12 @@ def _other_causes(stats: Stats, explained: bool) -> list[str]:
         reason, count = next(iter(reasons.items()), ("", 0))
         if count >= MOSTLY * stats.requests:
             return [f"Almost nothing hits because {count:,} of {stats.requests:,} {what}: {reason}."]
-    if explained:
+    if explained or stats.requests < ENOUGH_TO_REPEAT:
         return []
     return ["Almost nothing hits, and no part of the context keeps changing: few questions have come twice."]
 
 
-def _warnings(stats: Stats, store_problem: str) -> Iterator[str]:
+def warnings(stats: Stats, store_problem: str) -> Iterator[str]:
     if stats.hits_rated_worse:
         hits, misses = stats.feedback_on_hits, stats.feedback_on_misses
         yield f"Users rate hits worse than fresh answers: {hits.rate:.0%} bad against {misses.rate:.0%}."

@@ -20,6 +20,7 @@ PREFIX = "stats/1/"
 ARCHIVE = PREFIX + "archive"
 BATCH = 8
 ABANDONED_AFTER = 3600.0
+RECENT = 3600.0
 MOST_BUDGETS = 200
 
 
@@ -32,12 +33,17 @@ class Counts:
     prices: dict[str, Rates] = field(default_factory=dict)
     budgets: dict[str, dict[str, Any]] = field(default_factory=dict)
     """The learner's rows, by segment."""
+    recent: Tally | None = None
+    """In a total, the part from processes that were still at work lately."""
 
     @classmethod
     def total(cls, notes: Iterable[Note]) -> "Counts":
         """Counters add up. For prices and budgets, the latest note has the last word."""
-        total = cls()
-        for note in sorted(notes, key=lambda note: note["saved_at"]):
+        ordered, recent = sorted(notes, key=lambda note: note["saved_at"]), Tally()
+        total = cls(recent=recent)
+        for note in ordered:
+            if "folded" not in note and note["saved_at"] > ordered[-1]["saved_at"] - RECENT:
+                recent.merge(note["rows"])
             total.since = min(total.since or note["since"], note["since"])
             total.tally.merge(note["rows"])
             total.prices |= note["prices"]
@@ -64,12 +70,12 @@ class Ledger:
         self._saved: dict[Cell, float] = {}
         self._in_earlier_notes: dict[Cell, float] = {}
 
-    def save(self, counts: Counts, read: ReadNotes | None, now: float, final: bool) -> dict[str, Note | None]:
+    def save(self, counts: Counts, read: ReadNotes, now: float, final: bool) -> dict[str, Note | None]:
         """The notes to write, in order. None drops one."""
         changes: dict[str, Note | None] = {}
         # After a long silence the note may be folded at any moment, so it must not change again.
         if not self._name or now - self._saved_at > ABANDONED_AFTER / 2:
-            changes = fold(read(PREFIX), now) if read else {}
+            changes = fold(read(PREFIX), now)
             self._name, self._in_earlier_notes = PREFIX + uuid.uuid4().hex, self._saved
         self._saved_at, self._saved = now, dict(counts.tally.cells)
         return {self._name: {**self._own_note(counts, now), "final": final}, **changes}

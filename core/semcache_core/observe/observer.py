@@ -27,14 +27,17 @@ class Observer:
     def __init__(self, options: ObserveOptions, *, embedder: object, verifier: object, judge: object) -> None:
         self._paid_models = embedder, verifier, judge
         self._prices, self._with_text = Prices(options.prices), options.log_text
-        self._listeners = (EventLog(options.log), *options.on_event) if options.log else options.on_event
+        self._listeners = list(options.on_event)
+        if options.log:
+            self._listeners.insert(0, EventLog(options.log))
         self._metrics = [each for each in options.on_event if isinstance(each, PrometheusMetrics)]
         if self._listeners:
             listed_rates("")  # loads the price list now, so that no request waits for it
         now_and_after_fork(self._reset)
 
     def _reset(self) -> None:
-        self._lock = threading.Lock()
+        # Re-entrant: the garbage collector may close a dropped stream, and so settle it, at any line.
+        self._lock = threading.RLock()
         self._saving = threading.Lock()
         self.forget()
 
@@ -76,9 +79,7 @@ class Observer:
         source = "unknown" if layer is None else "miss" if layer in ("miss", "skipped") else "hit"
         self._count("feedback", source, "good" if good else "bad")
 
-    def notes(
-        self, read_notes: ReadNotes | None = None, budgets: Iterable[Any] = (), *, final: bool = False
-    ) -> dict[str, Note | None]:
+    def notes(self, read_notes: ReadNotes, budgets: Iterable[Any], *, final: bool) -> dict[str, Note | None]:
         """What to write to the store, in order, so that other processes can read this one's statistics."""
         with self._saving:
             counts = self._counts(budgets)

@@ -10,7 +10,7 @@ from typing import Any, get_args
 
 from semcache_core.keys import digest
 from semcache_core.lookup import Layer
-from semcache_core.observe.advice import advise
+from semcache_core.observe.advice import diagnose, warnings
 from semcache_core.observe.counting import middle_of_bin
 from semcache_core.observe.notes import PREFIX, Counts, live
 from semcache_core.observe.prices import Prices
@@ -90,12 +90,12 @@ def summarise(counts: Counts, contents: Contents) -> Stats:
         hits_rated_worse=feedback["hit"].exceeds(feedback["miss"]),
         budgets=_budgets(counts.budgets.values(), tables["segment"]),
     )
-    drift = {
-        route: {part: sums["count"] for part, sums in parts.items()}
-        for route, parts in tables["drift"].items()
-    }
-    diagnosis, warnings = advise(stats, drift, contents.problem)
-    return replace(stats, diagnosis=diagnosis, warnings=warnings)
+    if counts.recent is None:
+        diagnosis = diagnose(stats, tables["drift"])
+    else:  # months of hits must not hide that the latest release broke them
+        diagnosis = summarise(Counts(tally=counts.recent), Contents()).diagnosis
+    problems = [diagnosis, *warnings(stats, contents.problem)]
+    return replace(stats, diagnosis=diagnosis, warnings=list(filter(None, problems)))
 
 
 def _by_detail(table: Table) -> Details:

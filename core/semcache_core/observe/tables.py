@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from semcache_core.observe.stats import Budget, Rate, Stats, Traffic
+from semcache_core.observe.stats import Budget, Question, Rate, Stats, Traffic
 
 MOST_ROWS = 10
 _WHOLE = {"hit": "a hit", "miss": "added to a miss"}
@@ -28,7 +28,8 @@ def overview(stats: Stats) -> Table:
         "Requests": f"{stats.requests:,}: {outcomes}",
         "Hit rate": f"{percent(stats.hit_rate)}: {layers}",
         "Hit rate by cost": stats.cost_hit_rate is not None
-        and f"{percent(stats.cost_hit_rate)}, or {percent(stats.net_cost_hit_rate)} net",
+        and percent(stats.cost_hit_rate)
+        + (f", or {percent(stats.net_cost_hit_rate)} net" if stats.overhead else ""),
         "Shadow mode": stats.shadow_hits
         and f"{stats.shadow_hits:,} would have hit ({percent(stats.shadow_hit_rate)}), "
         f"saving {money(stats.shadow_money_saved)}",
@@ -66,7 +67,7 @@ def details(stats: Stats, most: int = MOST_ROWS) -> list[Table]:
         _traffic("Model", stats.by_model, bool(stats.shadow_hits)),
         Table(("Audited route", "Judged", "False hits", "95% interval"), audits),
         Table(("Learning", "Hits", "Budget", "Estimate", "Interval"), list(map(_budget, stats.budgets))),
-        Table(("Most asked", "Hits"), [(top.question, f"{top.hits:,}") for top in stats.top_questions]),
+        Table(("Most asked", "Hits"), list(map(_question, stats.top_questions))),
         _counts("Missed because", stats.miss_reasons),
         _counts("Skipped because", stats.skip_reasons),
         _counts("Not stored because", stats.not_stored_reasons),
@@ -136,9 +137,18 @@ def _traffic(title: str, groups: Mapping[str, Traffic], shadow: bool) -> Table:
     return Table(header, rows if any(groups) else [])
 
 
+def _question(top: Question) -> Row:
+    where = _where(top.tenant, top.route)
+    return f"[{where}] {top.question}" if where else top.question, f"{top.hits:,}"
+
+
+def _where(tenant: str | None, route: str | None) -> str:
+    return " / ".join(filter(None, (tenant, route)))
+
+
 def _budget(row: Budget) -> Row:
-    unnamed = f"segment {row.segment[:8]}" if row.tenant is None else "all traffic"
-    name = " / ".join(filter(None, (row.tenant, row.route))) or unnamed
+    unnamed = f"segment {row.segment[:8]}" if row.tenant is None else "(none)"
+    name = _where(row.tenant, row.route) or unnamed
     no_estimate = "no hits yet" if row.status == "measured" else row.status
     estimate = no_estimate if row.estimate is None else percent(row.estimate)
     return (
