@@ -1,36 +1,49 @@
 """Decides whether a stored question is the same question."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 
 from semcache_core.entry import Entry, Neighbour
+from semcache_core.errors import OptionError
+from semcache_core.matching import evidence, guards
+from semcache_core.matching.alignment import Alignment
+from semcache_core.matching.explanation import Explanation
+from semcache_core.matching.guards import Veto
 from semcache_core.matching.settings import MatchSettings
+from semcache_core.matching.tasks import sets_wording_task, task_in_question
 from semcache_core.matching.verdict import Verdict
+from semcache_core.models.language import is_english
 from semcache_core.models.protocols import Embedder
 
+__all__ = ["Explanation", "Guard", "Matcher", "Veto"]
+
 Guard = Callable[[str, str], str | None]
+"""Given the new question and a stored one, returns a reason to refuse the match, or None."""
+
+_MOST_CHARACTERS = 1000
+# The local verifier takes several times as long as the rest of a lookup. It is asked only when a
+# score between these two would change the outcome.
+_POOR_SCORE, _GOOD_SCORE = 0.1, 0.93
 
 
-@dataclass(frozen=True, slots=True)
-class Veto:
-    kind: str
-    detail: str
-    hard: bool
-    difference: frozenset[str]
+@dataclass(slots=True)
+class _Candidate:
+    """A neighbour that no guard vetoed, and what has been learned about it."""
 
-
-@dataclass(frozen=True, slots=True)
-class Explanation:
-    layer: str
-    reason: str
+    neighbour: Neighbour
+    wording: dict[str, float] = field(default_factory=dict)
+    verifier: float | None = None
+    confidence: float | None = None
 
     @property
-    def hit(self) -> bool:
-        return self.layer != "miss"
+    def log_odds(self) -> float:
+        return sum(self.wording.values())
 
 
 class Matcher:
+    """With `local_verifier`, the verifier's score is one signal among many. Otherwise it decides."""
+
     def __init__(
         self,
         embedder: Embedder,
@@ -40,34 +53,121 @@ class Matcher:
         guards: Iterable[Guard] = (),
         protected_terms: Iterable[str] = (),
     ) -> None:
-        self._embedder, self._verify, self._guards = embedder, verify, tuple(guards)
+        self._embedder = embedder
+        self._verify = verify
+        self._weighs_wording = local_verifier or verify is None
+        self._guards = tuple(guards)
+        self._protected = _any_of(protected_terms)
 
     def load(self) -> None:
-        pass
+        """Read the lexicon and compile the patterns now, not during the first lookup."""
+        evidence.weights()
+        self.vetoes("Is it loaded?", "Has it loaded?")
 
     def exact_only(self, question: str, instructions: str = "") -> str | None:
-        return self._embedder.cannot_read(question)
+        """Why this question may only be matched exactly, or None."""
+        if len(question) > _MOST_CHARACTERS:
+            return "too long"
+        if self._weighs_wording and not is_english(question):
+            return "language"
+        if instructions and sets_wording_task(instructions):
+            return "wording task"
+        return self._embedder.cannot_read(question) or task_in_question(question)
 
     def vetoes(self, a: str, b: str) -> list[Veto]:
-        found = [Veto("custom guard", r, True, frozenset()) for g in self._guards if (r := g(a, b))]
-        for kind, pattern in (("numbers", r"\d+"), ("negation", r"\b(?:not|no|never|without)\b")):
-            if difference := frozenset(re.findall(pattern, a)) ^ frozenset(re.findall(pattern, b)):
-                found.append(Veto(kind, f"{kind} differ", True, difference))
-        return found
+        return list(self._vetoes(a, b, _align(a, b)))
 
     def decide(self, question: str, neighbours: Sequence[Neighbour], settings: MatchSettings) -> Verdict:
-        if not neighbours:
-            return Verdict("miss", "below threshold")
-        best = neighbours[0]
-        if vetoes := self.vetoes(question, best.entry.question):
-            return Verdict("miss", vetoes[0].kind, best, vetoes[0].detail)
-        if re.findall(r"\w+", question.lower()) == re.findall(r"\w+", best.entry.question.lower()):
-            return Verdict("semantic", "same words", best)
-        if self._verify and self._verify(question, best.entry.question) >= 0.5:
-            return Verdict("verified", "verifier", best)
-        return Verdict("miss", "verifier", best)
+        return self._decide(question, neighbours, settings)[0]
 
     def explain(self, a: str, b: str, similarity: float, settings: MatchSettings) -> Explanation:
-        near = [Neighbour(Entry(id="", scope="", question=b, value=""), similarity)]
-        verdict = self.decide(a, near if similarity >= settings.lowest_similarity else [], settings)
-        return Explanation(verdict.layer, verdict.reason)
+        """What a lookup of `a` would make of a stored `b`."""
+        stored = Neighbour(Entry(id="", scope="", question=b, value=""), similarity)
+        candidate = None
+        if reason := self.exact_only(a) or self.exact_only(b):
+            verdict = Verdict("miss", reason, detail=f"matched only exactly: {reason}")
+        else:
+            near = [stored] if similarity >= settings.lowest_similarity else []
+            verdict, candidate = self._decide(a, near, settings)
+        candidate = candidate or _Candidate(stored)
+        pair = None if reason else _align(a, b)
+        return Explanation(
+            a=a,
+            b=b,
+            layer=verdict.layer,
+            reason=verdict.reason,
+            detail=verdict.detail,
+            similarity=similarity,
+            threshold=settings.lowest_similarity,
+            vetoes=() if reason else tuple(self._vetoes(a, b, pair)),
+            unmatched=tuple(mention.term.text for mention in pair.extra) if pair else (),
+            wording=candidate.wording,
+            verifier=candidate.verifier,
+            confidence=candidate.confidence,
+            confidence_needed=settings.lowest_confidence,
+        )
+
+    def _decide(
+        self, question: str, neighbours: Sequence[Neighbour], settings: MatchSettings
+    ) -> tuple[Verdict, _Candidate | None]:
+        refusals, candidates = [], []
+        for neighbour in neighbours:
+            pair = _align(question, neighbour.entry.question)
+            if veto := next(self._vetoes(question, neighbour.entry.question, pair), None):
+                refusals.append(Verdict("miss", veto.kind, neighbour, veto.detail))
+            elif pair and pair.same_words():
+                return Verdict("semantic", "same words", neighbour, "the same words in the same order"), None
+            elif settings.accept_threshold and neighbour.similarity >= settings.accept_threshold:
+                return Verdict("semantic", "accept threshold", neighbour, "similar enough, and no veto"), None
+            else:
+                weighed = evidence.weighed(evidence.signals(pair)) if pair and self._weighs_wording else {}
+                candidates.append(_Candidate(neighbour, weighed))
+        if not candidates:
+            return (refusals[0] if refusals else Verdict("miss", "below threshold")), None
+        best = max(candidates, key=lambda candidate: candidate.log_odds)
+        return self._judge(question, best, settings.lowest_confidence), best
+
+    def _judge(self, question: str, candidate: _Candidate, needed: float) -> Verdict:
+        neighbour, reason = candidate.neighbour, "wording"
+        if self._verify is None:
+            return Verdict("miss", "no verifier", neighbour, "reworded, and there is no verifier to ask")
+        if self._weighs_wording:
+            at_worst, at_best = (
+                evidence.confidence(candidate.log_odds, s) for s in (_POOR_SCORE, _GOOD_SCORE)
+            )
+            candidate.confidence = at_worst if at_worst >= needed else at_best if at_best < needed else None
+        if candidate.confidence is None:
+            reason = "verifier"
+            score = candidate.verifier = self._verify(question, neighbour.entry.question)
+            if not 0 <= score <= 1:
+                raise ValueError(f"A verifier must return a confidence from 0 to 1, not {score}.")
+            candidate.confidence = (
+                evidence.confidence(candidate.log_odds, score) if self._weighs_wording else score
+            )
+        detail = f"confidence {candidate.confidence:.2f} from the {reason}, against {needed:g} needed"
+        return Verdict("verified" if candidate.confidence >= needed else "miss", reason, neighbour, detail)
+
+    def _vetoes(self, a: str, b: str, pair: Alignment | None) -> Iterator[Veto]:
+        if self._protected:
+            ours, theirs = ({found.lower() for found in self._protected.findall(text)} for text in (a, b))
+            if ours != theirs:
+                yield guards.veto("protected term", sorted(ours - theirs), sorted(theirs - ours))
+        yield from guards.vetoes(pair) if pair else guards.vetoes_in_any_language(a, b)
+        if not pair and self._weighs_wording:
+            yield Veto("language", "only English questions can be compared", False, frozenset())
+        for guard in self._guards:
+            if reason := guard(a, b):
+                yield Veto("custom guard", str(reason), True, frozenset())
+
+
+def _align(a: str, b: str) -> Alignment | None:
+    readable = all(len(text) <= _MOST_CHARACTERS and is_english(text) for text in (a, b))
+    return Alignment(a, b) if readable else None
+
+
+def _any_of(terms: Iterable[str]) -> re.Pattern[str] | None:
+    longest_first = sorted(terms, key=len, reverse=True)
+    if isinstance(terms, str) or not all(map(str.strip, longest_first)):
+        raise OptionError("protected_terms must be a list of words or phrases, none of them empty.")
+    choices = "|".join(map(re.escape, longest_first))
+    return re.compile(rf"(?<![a-z\d])(?:{choices})(?![a-z\d])", re.IGNORECASE) if choices else None

@@ -84,8 +84,12 @@ class _Encoder:
         matrix = self.weight(f"{name}.weight").T
         scale = np.abs(matrix).max(axis=0).clip(1e-8) / _WEIGHT_LIMIT
         quantised = np.round(matrix / scale).astype(np.int8)
-        bias = self.weight(f"{name}.bias")
-        return self.op("com.microsoft.DynamicQuantizeMatMul", value, quantised, scale, "", bias)
+        # Each token is scaled on its own, or one token's outliers would cost all the others their precision.
+        peaks = self.op("ReduceMax", self.op("Abs", value), axes=[2])
+        product = self.op(
+            "com.microsoft.DynamicQuantizeMatMul", self.op("Div", value, peaks), quantised, scale
+        )
+        return self.op("Add", self.op("Mul", product, peaks), self.weight(f"{name}.bias"))
 
     def add_and_norm(self, name: str, a: str, b: str) -> str:
         gain, bias = self.weight(f"{name}.LayerNorm.weight"), self.weight(f"{name}.LayerNorm.bias")

@@ -10,7 +10,7 @@ from typing import Any
 from semcache_core.errors import Unavailable
 from semcache_core.models.files import ModelFiles
 
-_CONVERTED = "int8-v1"
+_CONVERTED = "int8-v2"
 
 
 class Network:

@@ -16,7 +16,7 @@ _WINDOW = 512
 
 
 class LocalVerifier:
-    """An English entailment model, run in this process: each question must imply the other."""
+    """An English entailment model, run in this process: does the shorter question imply the longer?"""
 
     local = True
 
@@ -31,13 +31,11 @@ class LocalVerifier:
         self._network  # noqa: B018
 
     def verify(self, a: str, b: str) -> float:
-        first, second = self._network.tokens(a), self._network.tokens(b)
-        return min(self._entailment(first, second), self._entailment(second, first))
-
-    def _entailment(self, premise: list[int], claim: list[int]) -> float:
         import numpy as np
 
-        tokens = [*premise, premise[-1], *claim[1:]]  # RoBERTa's layout for a pair
+        # One direction halves the cost, and this is the one that fails when a detail has been added.
+        shorter, longer = map(self._network.tokens, sorted((a, b), key=lambda text: (len(text), text)))
+        tokens = [*shorter, shorter[-1], *longer[1:]]  # RoBERTa's layout for a pair
         if len(tokens) > _WINDOW:
             return 0.0
         odds = np.exp(self._network.run(tokens)[0])

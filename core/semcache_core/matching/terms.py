@@ -1,0 +1,127 @@
+"""What is known of one word or phrase, and how close in meaning two of them are."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import lru_cache
+
+from rapidfuzz.distance import OSA
+
+from semcache_core.matching.english import Relation, english
+from semcache_core.matching.quantities import NUMBER
+from semcache_core.models.lexicon import RAREST, Word, base_forms, look_up
+
+_POLARITY_PREFIXES = ("un", "non", "dis", "in", "im", "il", "ir", "de", "anti", "mis")
+
+
+class Link(IntEnum):
+    NONE = 0
+    LOOSE = 1
+    """They share a lesser sense, or one is a kind of the other."""
+    NEAR = 2
+    SYNONYM = 3
+    DERIVED = 4
+    SAME = 5
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Term:
+    text: str
+    kind: str
+    """One of number, identifier, negation, date, format, decisive, light, name and word."""
+    rarity: int
+    part: str
+    """Its commonest part of speech, or "" if it is not in the dictionary."""
+    root: str
+    forms: frozenset[str]
+    family: frozenset[str]
+    """Its forms, and the words derived from them."""
+    synonyms: frozenset[str]
+    near_synonyms: frozenset[str]
+    opposites: frozenset[str]
+    main_senses: frozenset[str]
+    senses: frozenset[str]
+    broader_senses: frozenset[str]
+    phrases: tuple[str, ...]
+
+
+@lru_cache(maxsize=8192)
+def term(text: str) -> Term:
+    tables = english()
+    bases = base_forms(text)
+    entries = [entry for entry in map(look_up, bases) if entry]
+    forms = frozenset({text, *bases, text.removesuffix("s") if not bases and len(text) > 3 else text})
+    if len(text) > 1 and text in tables.units:
+        forms |= {tables.units[text]}
+
+    def listed(relation: Relation) -> frozenset[str]:
+        return frozenset().union(*(relation.get(form, ()) for form in forms))
+
+    def gathered(*fields: str) -> frozenset[str]:
+        return frozenset(item for entry in entries for field in fields for item in getattr(entry, field))
+
+    written = look_up(text)
+    return Term(
+        text=text,
+        kind=_kind(text, forms, entries),
+        rarity=min((entry.rarity for entry in [*entries, written] if entry), default=RAREST),
+        part=entries[0].parts[:1] if entries else "",
+        root=bases[0] if bases else min(forms),
+        forms=forms,
+        family=forms | gathered("derived"),
+        synonyms=listed(tables.synonyms),
+        near_synonyms=listed(tables.near_synonyms),
+        opposites=listed(tables.contrasts)
+        | gathered("opposites")
+        | {p + f for p in _POLARITY_PREFIXES for f in forms},
+        main_senses=gathered("main_senses"),
+        senses=gathered("main_senses", "other_senses"),
+        broader_senses=gathered("broader_senses"),
+        phrases=tuple(phrase.replace("_", " ") for phrase in sorted(gathered("phrases"))),
+    )
+
+
+def _kind(text: str, forms: frozenset[str], entries: list[Word]) -> str:
+    tables = english()
+    if NUMBER.fullmatch(text):
+        return "number"
+    if not text.replace(" ", "").isalpha():
+        return "identifier"
+    if text in tables.negations:
+        return "negation"
+    if text in tables.decisive:
+        return "decisive"
+    for kind, table in (("date", tables.dates), ("format", tables.formats), ("light", tables.light)):
+        if forms & table:
+            return kind
+    is_ordinary = forms & tables.listed or any(entry.parts and not entry.is_name for entry in entries)
+    return "word" if is_ordinary else "name"
+
+
+def are_opposed(a: Term, b: Term) -> bool:
+    return not (a.opposites.isdisjoint(b.forms) and b.opposites.isdisjoint(a.forms))
+
+
+@lru_cache(maxsize=32768)
+def link(a: Term, b: Term) -> Link:
+    if a.forms & b.forms:
+        return Link.SAME
+    if a.synonyms & b.forms:
+        return Link.SYNONYM
+    if are_opposed(a, b) or {a.kind, b.kind} & {"number", "identifier", "negation", "date"}:
+        return Link.NONE
+    if a.senses & b.senses and OSA.distance(a.text, b.text) == 1 and len(a.text) > 3:  # colour, color
+        return Link.SAME
+    if a.family & b.forms or b.family & a.forms or f"{a.text}ly" == b.text or f"{b.text}ly" == a.text:
+        return Link.DERIVED
+    if a.near_synonyms & b.forms or a.main_senses & b.main_senses:
+        return Link.NEAR
+    if a.kind == "name" or b.kind == "name":
+        return Link.NONE
+    related = (
+        a.senses & b.senses
+        or a.synonyms & b.family
+        or b.synonyms & a.family
+        or a.broader_senses & b.main_senses
+        or b.broader_senses & a.main_senses
+    )
+    return Link.LOOSE if related else Link.NONE
