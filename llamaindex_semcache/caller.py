@@ -1,0 +1,158 @@
+"""Takes one call of a LlamaIndex model through the cache."""
+
+import json
+from collections.abc import AsyncGenerator, Generator, Mapping, Sequence
+from contextlib import aclosing
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, cast
+
+from llama_index.core.base.llms.types import (
+    ChatMessage,
+    ChatResponse,
+    ChatResponseAsyncGen,
+    ChatResponseGen,
+    CompletionResponse,
+    CompletionResponseAsyncGen,
+    CompletionResponseGen,
+)
+from llama_index.core.llms import LLM
+from llama_index.core.tools import BaseTool
+
+from llamaindex_semcache.identity import Identity
+from llamaindex_semcache.messages import conversation
+from llamaindex_semcache.prompts import Occasion
+from llamaindex_semcache.replies import Parse, ResponseCodec
+from llamaindex_semcache.streams import ChunkCodec
+from semcache_core import SemanticCache
+from semcache_core.request import Request
+from semcache_core.scope import Scope
+
+_SCHEMA_ARGUMENTS = ("response_format", "format", "text")
+
+
+@dataclass(frozen=True, slots=True)
+class Binding:
+    """A model, and the cache and scope that it was wrapped with."""
+
+    llm: LLM
+    identity: Identity
+    core: SemanticCache
+    scope: Scope | None
+
+
+@dataclass(slots=True)
+class Caller:
+    """The eight basic methods of a model, cached."""
+
+    binding: Binding
+    occasion: Occasion
+    parse: Parse | None = None
+    in_schema: bool = False
+
+    def stand_in(self) -> LLM:
+        """A copy of the model whose basic methods are these.
+
+        Its `predict` and `structured_predict` are its own, so they build the very request they always do.
+        """
+        self.binding.identity.resolve()  # or every copy would ask again
+        copy = self.binding.llm.model_copy()
+        vars(copy).update({name: getattr(self, name) for name in _BASIC_METHODS})
+        return copy
+
+    def chat(self, messages: Sequence[ChatMessage], **kwargs: Any) -> ChatResponse:
+        return cast(ChatResponse, self._call("chat", messages, kwargs))
+
+    def complete(self, prompt: str, formatted: bool = False, **kwargs: Any) -> CompletionResponse:
+        return cast(CompletionResponse, self._call("complete", prompt, _with(formatted, kwargs)))
+
+    async def achat(self, messages: Sequence[ChatMessage], **kwargs: Any) -> ChatResponse:
+        return cast(ChatResponse, await self._acall("achat", messages, kwargs))
+
+    async def acomplete(self, prompt: str, formatted: bool = False, **kwargs: Any) -> CompletionResponse:
+        return cast(CompletionResponse, await self._acall("acomplete", prompt, _with(formatted, kwargs)))
+
+    def stream_chat(self, messages: Sequence[ChatMessage], **kwargs: Any) -> ChatResponseGen:
+        return self._stream("stream_chat", list(messages), kwargs)
+
+    def stream_complete(self, prompt: str, formatted: bool = False, **kwargs: Any) -> CompletionResponseGen:
+        return self._stream("stream_complete", prompt, _with(formatted, kwargs))
+
+    async def astream_chat(self, messages: Sequence[ChatMessage], **kwargs: Any) -> ChatResponseAsyncGen:
+        return self._astream("astream_chat", list(messages), kwargs)
+
+    async def astream_complete(
+        self, prompt: str, formatted: bool = False, **kwargs: Any
+    ) -> CompletionResponseAsyncGen:
+        return self._astream("astream_complete", prompt, _with(formatted, kwargs))
+
+    def request(self, prompt: Any, arguments: Mapping[str, Any]) -> Request:
+        binding = self.binding
+        if isinstance(prompt, str):
+            request = Request(message=prompt, format="llamaindex completion")
+        else:
+            request = conversation(prompt)
+        if tools := arguments.get("tools"):
+            arguments = {**arguments, "tools": [_tool(tool) for tool in tools]}
+        request.model, request.provider, parameters = binding.identity.settings(arguments)
+        if parameters.get("system_prompt") == request.system:  # leave it to `ignore_system_prompt`
+            parameters["system_prompt"] = True
+        request.parameters = parameters
+        self.occasion.annotate(request, binding.scope, binding.core.options.extract_question is not None)
+        return request
+
+    def _call(self, method: str, prompt: Any, arguments: dict[str, Any]) -> Any:
+        return self.binding.core.calls.call(*self._prepared(method, prompt, arguments))[0]
+
+    async def _acall(self, method: str, prompt: Any, arguments: dict[str, Any]) -> Any:
+        return (await self.binding.core.calls.acall(*self._prepared(method, prompt, arguments)))[0]
+
+    # A stream reads the model's settings when it starts, as the model itself does.
+
+    def _stream(self, method: str, prompt: Any, arguments: dict[str, Any]) -> Generator[Any, None, None]:
+        yield from self.binding.core.calls.stream(*self._prepared(method, prompt, arguments))
+
+    async def _astream(
+        self, method: str, prompt: Any, arguments: dict[str, Any]
+    ) -> AsyncGenerator[Any, None]:
+        async with aclosing(
+            self.binding.core.calls.astream(*self._prepared(method, prompt, arguments))
+        ) as chunks:
+            async for chunk in chunks:
+                yield chunk
+
+    def _prepared(self, method: str, prompt: Any, arguments: dict[str, Any]) -> tuple[Request, Any, Any]:
+        binding = self.binding
+        request = binding.core.calls.describe(self.request, prompt, arguments)
+        ask = partial(getattr(binding.llm, method), prompt, **arguments)
+        in_json = _asks_for_json(arguments) or _asks_for_json(vars(binding.llm).get("additional_kwargs"))
+        parse = self.parse or (json.loads if in_json else None)
+        codec = ResponseCodec(method.endswith("chat"), self.in_schema or in_json, parse)
+        return (
+            request,
+            ask,
+            ChunkCodec(codec, binding.identity.is_integration) if "stream" in method else codec,
+        )
+
+
+_BASIC_METHODS = [
+    a + stream + verb for a in ("", "a") for stream in ("", "stream_") for verb in ("chat", "complete")
+]
+
+
+def _with(formatted: bool, arguments: dict[str, Any]) -> dict[str, Any]:
+    # Not every custom model takes `formatted`.
+    return {**arguments, "formatted": True} if formatted else arguments
+
+
+def _asks_for_json(arguments: object) -> bool:
+    if not isinstance(arguments, dict):
+        return False
+    asked = [arguments[name] for name in _SCHEMA_ARGUMENTS if arguments.get(name)]
+    return any("json" in (text := str(form)) or "properties" in text for form in asked)
+
+
+def _tool(tool: object) -> object:
+    if isinstance(tool, BaseTool):
+        return tool.metadata.to_openai_tool(skip_length_check=True)
+    return tool

@@ -1,0 +1,189 @@
+"""Translates chat and completion responses to and from stored JSON."""
+
+import json
+import uuid
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from llama_index.core.base.llms.types import (
+    ChatMessage,
+    ChatResponse,
+    CompletionResponse,
+    MessageRole,
+    TextBlock,
+    ThinkingBlock,
+    ToolCallBlock,
+)
+from llama_index.core.instrumentation import get_dispatcher
+from llama_index.core.instrumentation.events import BaseEvent
+from pydantic_core import PydanticSerializationError, to_jsonable_python
+
+from llamaindex_semcache.messages import BOOKKEEPING, TOOL_CALL_IN_TEXT
+from llamaindex_semcache.raw import Report
+from semcache_core.errors import Uncacheable
+from semcache_core.reply import Json, Mark, Reply
+
+Response: TypeAlias = ChatResponse | CompletionResponse
+Parse: TypeAlias = Callable[[str], object]
+
+_STORABLE = (TextBlock, ThinkingBlock, ToolCallBlock)  # a stored media block could name a local file
+_NOT_OF_THE_ANSWER = BOOKKEEPING | {"tool_calls", "thinking_delta"}
+_NO_USAGE = {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0}
+_dispatcher = get_dispatcher(__name__)
+
+
+class CacheHitEvent(BaseEvent):
+    """Dispatched in place of the model's own start and end events, which token counters would count."""
+
+    mark: dict[str, Any]
+
+    @classmethod
+    def class_name(cls) -> str:
+        return "CacheHitEvent"
+
+
+def announce(mark: Mark) -> None:
+    if mark["entry_id"]:  # `warm` rehearses with hits that have no entry
+        _dispatcher.event(CacheHitEvent(mark=mark))
+
+
+@dataclass(slots=True)
+class ResponseCodec:
+    chat: bool
+    in_schema: bool = False
+    parse: Parse | None = None
+    """What the caller will do with the answer. One that makes it raise is neither stored nor served."""
+
+    def encode(self, response: Response) -> Reply:
+        report = Report()
+        report.read(response.raw, response.additional_kwargs)
+        return self.reply(response, blocks_of(response), report)
+
+    def reply(self, response: Response, blocks: Sequence[Any], report: Report) -> Reply:
+        value = _value(response, blocks)
+        text, calls = _text(value), _calls(value)
+        extras = response.additional_kwargs
+        return Reply(
+            value,
+            text="\n".join(filter(None, [text, *(json.dumps(call, ensure_ascii=False) for call in calls)])),
+            ending="unparseable"
+            if report.ending == "complete" and not self._parses(value)
+            else report.ending,
+            structured=bool(self.in_schema or calls or TOOL_CALL_IN_TEXT.search(text)),
+            provider_tools=bool(extras.get("built_in_tool_calls") or extras.get("annotations")),
+            logprob=report.logprob,
+            input_tokens=report.input_tokens,
+            output_tokens=report.output_tokens,
+        )
+
+    def decode(self, value: Json, mark: Mark) -> Response:
+        if self.parse and not self._parses(value):
+            raise Uncacheable("unparseable")
+        extras = {**value.get("extras", {}), **_NO_USAGE, "semcache": mark}
+        common: dict[str, Any] = {"additional_kwargs": extras, "logprobs": value.get("logprobs")}
+        response: Response
+        if self.chat:
+            response = ChatResponse(message=_message(value), **common)
+        else:
+            response = CompletionResponse(text=_text(value), **common)
+        announce(mark)
+        return response
+
+    def mark(self, response: Response, mark: Mark) -> None:
+        response.additional_kwargs["semcache"] = mark
+
+    def value_of(self, text: str) -> Json:
+        return {"blocks": [{"block_type": "text", "text": text}]}
+
+    def _parses(self, value: Json) -> bool:
+        arguments = [arguments for _, arguments in _calls(value)]
+        if any(isinstance(given, str) for given in arguments):
+            return False
+        if self.parse is None:
+            return True
+        try:
+            for text in [json.dumps(given) for given in arguments] or [_text(value)]:
+                self.parse(text)
+        except Exception:  # parsers and validators are the user's, and raise what they like
+            return False
+        return True
+
+
+def blocks_of(response: Response) -> list[Any]:
+    if isinstance(response, ChatResponse):
+        return list(response.message.blocks)
+    return [TextBlock(text=response.text)]
+
+
+def _value(response: Response, blocks: Sequence[Any]) -> Json:
+    message = response.message if isinstance(response, ChatResponse) else None
+    sdk_calls = (message or response).additional_kwargs.get("tool_calls")
+    calls_in_blocks = any(isinstance(block, ToolCallBlock) for block in blocks)
+    if not all(isinstance(block, _STORABLE) for block in blocks) or (sdk_calls and not calls_in_blocks):
+        raise Uncacheable("unsupported reply")
+    value = {
+        "blocks": blocks,
+        "role": message and message.role is not MessageRole.ASSISTANT and message.role,
+        "arguments": message and _of_the_answer(message.additional_kwargs),
+        "extras": _of_the_answer(response.additional_kwargs),
+        "logprobs": response.logprobs,
+        "openai_calls": sdk_calls and type(sdk_calls[0]).__module__.startswith("openai."),
+    }
+    try:
+        return to_jsonable_python({name: part for name, part in value.items() if part or name == "blocks"})
+    except (PydanticSerializationError, UnicodeError):
+        raise Uncacheable("not JSON") from None
+
+
+def _of_the_answer(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in arguments.items() if name not in _NOT_OF_THE_ANSWER}
+
+
+def _text(value: Json) -> str:
+    return "\n".join(block["text"] for block in value["blocks"] if block["block_type"] == "text")
+
+
+def _calls(value: Json) -> list[tuple[str, Any]]:
+    """Each tool's name and arguments. Arguments that are not JSON stay text."""
+    calls = (block for block in value["blocks"] if block["block_type"] == "tool_call")
+    return [(call["tool_name"], _loaded(call["tool_kwargs"])) for call in calls]
+
+
+def _loaded(arguments: Any) -> Any:
+    try:
+        return json.loads(arguments or "{}") if isinstance(arguments, str) else arguments
+    except ValueError:
+        return arguments
+
+
+def _message(value: Json) -> ChatMessage:
+    message = ChatMessage(
+        role=value.get("role", MessageRole.ASSISTANT),
+        blocks=value["blocks"],
+        additional_kwargs=value.get("arguments", {}),
+    )
+    calls = [block for block in message.blocks if isinstance(block, ToolCallBlock)]
+    for call in calls:
+        if call.tool_call_id and call.tool_call_id != call.tool_name:  # some providers use the name as id
+            call.tool_call_id = _id_like(call.tool_call_id)
+    if value.get("openai_calls"):
+        message.additional_kwargs["tool_calls"] = [_openai_call(call) for call in calls]
+    return message
+
+
+def _id_like(old: str) -> str:
+    """Providers check the prefix or the length of the ids sent back to them."""
+    prefix, underscore, rest = old.rpartition("_")
+    return prefix + underscore + uuid.uuid4().hex[-max(len(rest), 9) :]
+
+
+def _openai_call(call: ToolCallBlock) -> object:
+    """Applications written before tool-call blocks read these objects instead."""
+    from openai.types.chat import ChatCompletionMessageToolCall
+
+    arguments = call.tool_kwargs if isinstance(call.tool_kwargs, str) else json.dumps(call.tool_kwargs)
+    function = {"name": call.tool_name, "arguments": arguments}
+    return ChatCompletionMessageToolCall.model_validate(
+        {"id": call.tool_call_id, "type": "function", "function": function}
+    )

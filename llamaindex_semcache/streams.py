@@ -1,0 +1,101 @@
+"""Records and replays LlamaIndex's streams, whose chunks each repeat the whole answer so far."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from llama_index.core.base.llms.types import (
+    ChatMessage,
+    ChatResponse,
+    CompletionResponse,
+    TextBlock,
+    ThinkingBlock,
+    ToolCallBlock,
+)
+
+from llamaindex_semcache.raw import Report
+from llamaindex_semcache.replies import Response, ResponseCodec, blocks_of
+from semcache_core.errors import Uncacheable
+from semcache_core.reply import Json, Mark, Reply
+
+
+class ChunkCodec:
+    """A chunk is noted as its text, or as [text, thinking, how far each tool call's arguments have come]."""
+
+    def __init__(self, whole: ResponseCodec, owes_reason: bool) -> None:
+        self._whole = whole
+        self._report = Report(owes_reason)
+        self._texts: list[str] = []
+        self._most_calls = 0
+        self._last: Response | None = None
+
+    def record(self, chunk: Response, mark: Mark) -> Json:
+        self._whole.mark(chunk, mark)
+        self._report.read(chunk.raw, chunk.additional_kwargs)
+        if self._report.logprob is not None:  # only `raw` has them, so a plain call could not be served
+            raise Uncacheable("streamed logprobs")
+        self._last = chunk
+        self._texts.append(chunk.delta or "")
+        thinking = chunk.additional_kwargs.get("thinking_delta")
+        progress = [len(call.tool_kwargs) for call in _tool_calls(chunk)]
+        self._most_calls = max(self._most_calls, len(progress))
+        return [chunk.delta, thinking, progress] if thinking or progress else chunk.delta
+
+    def reply(self) -> Reply:
+        if self._last is None:
+            raise Uncacheable("empty")
+        blocks, streamed = blocks_of(self._last), "".join(self._texts)
+        final = "".join(block.text for block in blocks if isinstance(block, TextBlock))
+        if len(_tool_calls(self._last)) < self._most_calls:
+            raise Uncacheable("inconsistent stream")
+        if streamed and streamed.strip() != final.strip():
+            # The last chunk of some models lags behind their deltas, or holds only its own.
+            if not (streamed.startswith(final) or streamed.endswith(final)):
+                raise Uncacheable("inconsistent stream")
+            blocks = [
+                *(block for block in blocks if not isinstance(block, TextBlock)),
+                TextBlock(text=streamed),
+            ]
+        return self._whole.reply(self._last, blocks, self._report)
+
+    def replay(self, value: Json, deltas: list[Json] | None, mark: Mark) -> Iterator[Response]:
+        whole = self._whole.decode(value, mark)  # now, so that a failure is a miss
+        return _chunks(whole, deltas or [_all_at_once(whole)], mark)
+
+
+def _tool_calls(response: Response) -> list[ToolCallBlock]:
+    blocks = response.message.blocks if isinstance(response, ChatResponse) else ()
+    return [block for block in blocks if isinstance(block, ToolCallBlock)]
+
+
+def _all_at_once(whole: Response) -> Json:
+    blocks = blocks_of(whole)
+    text = "\n".join(block.text for block in blocks if isinstance(block, TextBlock))
+    return [text, "".join(block.content or "" for block in blocks if isinstance(block, ThinkingBlock)), []]
+
+
+def _chunks(whole: Response, deltas: list[Json], mark: Mark) -> Iterator[Response]:
+    text = thought = ""
+    calls = _tool_calls(whole)
+    for number, noted in enumerate(deltas, 1):
+        delta, thinking, progress = noted if isinstance(noted, list) else (noted, None, [])
+        text, thought = text + (delta or ""), thought + (thinking or "")
+        chunk: Response
+        if number == len(deltas):
+            chunk = whole
+        elif isinstance(whole, CompletionResponse):
+            chunk = CompletionResponse(text=text)
+        else:
+            blocks: list[Any] = [ThinkingBlock(content=thought)] if thought else []
+            blocks += [TextBlock(text=text), *map(_begun, calls, progress)]
+            chunk = ChatResponse(message=ChatMessage(role=whole.message.role, blocks=blocks))
+        chunk.delta = delta
+        chunk.additional_kwargs["semcache"] = mark
+        if thinking:
+            chunk.additional_kwargs["thinking_delta"] = thinking
+        yield chunk
+
+
+def _begun(call: ToolCallBlock, length: int) -> ToolCallBlock:
+    arguments = call.tool_kwargs
+    so_far = arguments[:length] if isinstance(arguments, str) else dict(list(arguments.items())[:length])
+    return call.model_copy(update={"tool_kwargs": so_far or {}})
