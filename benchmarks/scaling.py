@@ -1,4 +1,4 @@
-"""At 10,000 entries: time by stage, throughput, start-up, the cost of statistics, and an outage."""
+"""At 10,000 entries: time by stage, throughput, start-up, and an outage."""
 
 import asyncio
 import statistics
@@ -11,8 +11,6 @@ from concurrent.futures import ThreadPoolExecutor
 from benchmarks.common import arguments, ms, percentile, print_table, seconds_each
 from benchmarks.contenders import answer_to, workload
 from semcache_core import SemanticCache
-from semcache_core.reply import PlainCodec
-from semcache_core.request import Request
 from tests.support.qdrant_standin import QdrantStandIn
 
 START = """
@@ -92,17 +90,6 @@ def throughput(folder, kind, questions):
     yield f"{kind} a second: 1 thread, 8 threads, 8 tasks", " / ".join(rates)
 
 
-def observing(folder, question):
-    for label, options in (("Statistics", {}), ("Statistics and an event callback", {"on_event": id})):
-        with SemanticCache(path=folder, fail_open=False, **options) as cache:
-            hit = cache.calls.lookup(Request(message=question, format="json", model="m"), PlainCodec())
-            assert hit.served
-            yield (
-                f"{label}, a lookup",
-                ms(statistics.mean(seconds_each(cache._pipeline.observer.lookup, [hit] * 20_000))),
-            )
-
-
 def outage(questions):
     with QdrantStandIn() as qdrant, SemanticCache(url=qdrant.url, timeout=0.5) as cache:
         qdrant.fault = "hang"
@@ -127,7 +114,6 @@ def main():
             *stages(folder, new[:1500]),
             *throughput(folder, "New questions", new[1500:]),
             *throughput(folder, "Exact hits", [row["prompt"] for row in stored] * 6),
-            *observing(folder, stored[0]["prompt"]),
             *outage(new),
         ]
     print_table(["Measure", "Result"], rows)

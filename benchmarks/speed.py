@@ -46,6 +46,7 @@ def main():
     print(flush=True)
     for module in ("traffic", "interfaces", "scaling"):
         subprocess.run([sys.executable, "-m", f"benchmarks.{module}", "--data", args.data], check=True)
+    subprocess.run([sys.executable, "-m", "benchmarks.observing"], check=True)
 
 
 if __name__ == "__main__":

@@ -36,6 +36,11 @@ def entry_id(scope: str, question: str) -> str:
     return str(uuid.uuid5(_NAMESPACE, fingerprint))
 
 
+def segment(tenant: str | None, route: str | None) -> str:
+    """Names a tenant's route. What the cache learns is pooled within one, and never beyond."""
+    return digest([tenant or None, route or None])
+
+
 def digest(value: object) -> str:
     """A cryptographic digest that is the same in every process. Raises Uncacheable if there is none."""
     try:

@@ -79,7 +79,6 @@ class Housekeeper:
                     self._save()
             with self._faults.in_background("store"):
                 self._store.close()
-            self._observer.close()
 
     def _run(self) -> None:
         tidied = saved = time.monotonic()

@@ -8,7 +8,7 @@ from semcache_core.engine.backends import Backends
 from semcache_core.engine.keyer import instructions
 from semcache_core.engine.write_behind import WriteBehind
 from semcache_core.entry import Entry, Neighbour
-from semcache_core.keys import digest
+from semcache_core.keys import segment
 from semcache_core.lookup import Key, Layer, Lookup
 from semcache_core.matching.matcher import Matcher
 from semcache_core.matching.verdict import Verdict
@@ -62,7 +62,7 @@ class Reader:
         with lookup.timing("decide"):
             reason = self._exact_only(lookup, key, route)
         if reason:
-            lookup.reason = reason
+            lookup.reason = lookup.reason if scope.refresh else reason
             return
         with lookup.timing("embed"):
             lookup.vector = vector = self._backends.embed(key.question)
@@ -121,9 +121,9 @@ class Reader:
         if self._learner is None:
             return self._by_rules(key.question, neighbours, route)
         default = partial(self._by_rules, key.question, neighbours, route, strict=True)
-        verdict, lookup.trial = self._learner.decide(
-            segment(lookup.request.scope), key.question, neighbours, default
-        )
+        fields = lookup.request.scope.fields
+        pool = segment(fields.get("tenant"), fields.get("route"))
+        verdict, lookup.trial = self._learner.decide(pool, key.question, neighbours, default)
         return verdict
 
     def _by_rules(
@@ -138,8 +138,3 @@ class Reader:
         if near and not usable:
             return Verdict("miss", "structured reply", near[0])
         return self._matcher.decide(question, usable, route)
-
-
-def segment(scope: Scope) -> str:
-    """Evidence is pooled within a tenant's route, and never beyond."""
-    return digest([scope.fields.get("tenant"), scope.fields.get("route")])

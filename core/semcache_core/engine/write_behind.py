@@ -22,7 +22,8 @@ class WriteBehind:
     def _reset(self) -> None:
         self._queued: dict[str, Entry] = {}
         self._touched: dict[str, Usage] = {}
-        self._changing = threading.Lock()
+        # Re-entrant: the collector may end an abandoned stream, and so count its match, at any line.
+        self._changing = threading.RLock()
         self._draining = threading.Lock()
 
     def get(self, ids: Sequence[str]) -> dict[str, Entry]:

@@ -131,6 +131,3 @@ class Observer:
                 failure = failure or error
         if failure:
             raise failure
-
-    def close(self) -> None:
-        """Nothing is held open."""

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, get_args
 
-from semcache_core.keys import digest
+from semcache_core.keys import segment
 from semcache_core.lookup import Layer
 from semcache_core.observe.advice import diagnose, warnings
 from semcache_core.observe.counting import middle_of_bin
@@ -186,7 +186,7 @@ def _similarity(matched: Counter[int], refused: Counter[int]) -> list[Similarity
 def _budgets(rows: Iterable[Mapping[str, Any]], seen: Table) -> list[Budget]:
     """The learner knows a segment only by its digest, so names come from the requests counted here."""
     pairs = ((tenant, route) for tenant, routes in seen.items() for route in routes)
-    names = {digest([tenant or None, route or None]): (tenant, route) for tenant, route in pairs}
+    names = {segment(tenant, route): (tenant, route) for tenant, route in pairs}
     budgets = []
     for row in sorted(rows, key=lambda row: -row["hits"]):
         tenant, route = names.get(row["segment"], (None, None))
