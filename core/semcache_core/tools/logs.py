@@ -8,6 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
+from semcache_core.engine.faults import log
 from semcache_core.reply import Ending
 from semcache_core.request import Request, Turn
 from semcache_core.scope import Scope
@@ -94,12 +95,14 @@ class Traffic:
                        calls.fields AS call, coalesce(responses.fields, '{}') AS response
                 FROM calls LEFT JOIN responses USING (id);
         """)
-        self._count = 0
-        self._last_id = ""
+        self._count = self._blank = 0
+        self._last_id = self._first_blank = ""
         self.known: set[str] = set()
         """The fields that any call has."""
         try:
-            paths = [Path(log).expanduser() for log in ([logs] if isinstance(logs, str | PathLike) else logs)]
+            paths = [
+                Path(each).expanduser() for each in ([logs] if isinstance(logs, str | PathLike) else logs)
+            ]
             for path in paths:
                 self._read(path, day_first)
             self._check(paths)
@@ -128,6 +131,9 @@ class Traffic:
         )
         for record in with_progress(read_records(path, _COLUMNS), "Reading"):
             given, is_call = _given(record)
+            if not (given or is_call):
+                self._blank, self._first_blank = self._blank + 1, self._first_blank or record.place
+                continue
             fields = _checked(record._replace(fields=given), spelling)
             self.known |= fields.keys()
             id_ = str(record.json.get("custom_id", ""))
@@ -142,7 +148,12 @@ class Traffic:
 
     def _check(self, paths: list[Path]) -> None:
         if not self._count:
-            raise InputError(f"there are no requests in {', '.join(map(str, paths))}")
+            names = ", ".join(map(str, paths))
+            raise InputError(f"there are no requests in {names}: each needs a question, prompt or messages")
+        if self._blank:
+            log.warning(
+                "Rows without a question are left out: %s, from %s on", self._blank, self._first_blank
+            )
         if "question" not in self.known:
             raise InputError(f"{paths[0]} holds no questions; the cache logs them only with log_text=True")
         untimed = self._db.execute("SELECT place FROM traffic WHERE moment IS NULL AND response = '{}'")
@@ -160,16 +171,16 @@ def _given(record: Record) -> tuple[dict[str, Any], bool]:
     try:
         request, response = request_in(record.json), response_in(record.json)
     except (AttributeError, LookupError, TypeError, ValueError):
-        raise record.error("not an OpenAI call: messages are objects with a role and content") from None
+        raise record.error(
+            "not an OpenAI call: each message has content and a role such as system or user"
+        ) from None
     fields = dict(record.fields)
     if request is not None:
         fields.pop("question", None)
     if response is not None and not isinstance(fields.get("answer"), str):
         fields.pop("answer", None)
     if request is None and "question" not in fields:
-        if response is None:
-            raise record.error("there is no question; call its column or key question, prompt or messages")
-        return response, False
+        return response or {}, False
     return {**(response or {}), **fields, **(request or {})}, True
 
 

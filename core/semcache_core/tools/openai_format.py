@@ -14,15 +14,13 @@ _PARAMETERS = {
     *("response_format", "text", "reasoning", "reasoning_effort", "verbosity", "modalities", "audio"),
     *("prediction", "previous_response_id", "conversation", "truncation", "suffix"),
 }
-_WRAPPERS = ("body", "request", "request_body")
 _INSTRUCTING = ("system", "developer")
+_ROLES = (*_INSTRUCTING, "user", "assistant", "tool", "function")
 
 
 def request_in(logged: Mapping[str, Any]) -> dict[str, Any] | None:
     """The fields of the call's request, or None if this is no such call."""
-    body = logged
-    while inner := next((body[name] for name in _WRAPPERS if isinstance(body.get(name), dict)), None):
-        body = inner
+    body = _unwrapped(logged, "body", "request", "request_body")
     messages = body.get("messages")
     if messages is None and "model" in body:
         messages = body.get("input", body.get("prompt"))
@@ -34,7 +32,10 @@ def request_in(logged: Mapping[str, Any]) -> dict[str, Any] | None:
     fields = {"model": body.get("model"), "user": body.get("user")}
     if len(turns) > 1 and turns[-1].role == "assistant":  # a saved conversation
         fields["answer"] = turns.pop().text
-    instructions = [body.get("instructions") or "", _turn({"role": "", "content": body.get("system")}).text]
+    instructions = [
+        body.get("instructions") or "",
+        _turn({"role": "system", "content": body.get("system")}).text,
+    ]
     while turns and turns[0].role in _INSTRUCTING:
         instructions.append(turns.pop(0).text)
     last = turns.pop() if turns and turns[-1].role == "user" else Turn("user", "")
@@ -45,10 +46,8 @@ def request_in(logged: Mapping[str, Any]) -> dict[str, Any] | None:
 
 def response_in(logged: Mapping[str, Any]) -> dict[str, Any] | None:
     """The fields of the call's response, or None if there is none."""
-    body = logged.get("response") or logged.get("response_body") or logged
-    if not isinstance(body, dict):
-        return None
-    body = body.get("body") or body
+    body = _unwrapped(logged, "response", "response_body")
+    body = logged if body is logged else _unwrapped(body, "body")
     usage = body.get("usage") or {}
     fields = {
         "time": body.get("created", body.get("created_at")),
@@ -71,6 +70,11 @@ def response_in(logged: Mapping[str, Any]) -> dict[str, Any] | None:
     return _given(fields | {"answer": answer, "structured": bool(calls)})
 
 
+def _unwrapped(logged: Mapping[str, Any], *wrappers: str) -> Mapping[str, Any]:
+    inner = next((logged[name] for name in wrappers if isinstance(logged.get(name), dict)), None)
+    return logged if inner is None else _unwrapped(inner, *wrappers)
+
+
 def _turn(message: Mapping[str, Any]) -> Turn:
     content = message.get("content") or ""
     parts = [{"text": content}] if isinstance(content, str) else content
@@ -78,7 +82,9 @@ def _turn(message: Mapping[str, Any]) -> Turn:
     if attachments := [part for part in parts if "text" not in part]:
         extra["attachments"] = attachments
     text = "\n".join(part["text"] for part in parts if "text" in part)
-    return Turn(str(message.get("role", "tool")).lower(), text, extra or None)
+    if (role := message.get("role", "tool").strip().lower()) not in _ROLES:
+        raise ValueError(role)
+    return Turn(role, text, extra or None)
 
 
 def _tool_calls(extra: Any) -> list[str]:

@@ -101,10 +101,10 @@ class Outcome:
                 f"Not worth it as set: {self.wrong / self.checked:.1%} of reworded hits were wrong, over the "
                 f"{self.tolerance:.1%} tolerated. Tune it, or match exactly."
             )
-        if self.reworded_hits < LOWEST_USEFUL_GAIN * self.requests:
-            return f'Worth it for exact repeats alone: {served}, and mode="exact" would do as well.'
         if before and after and after["mean"] > before["mean"]:
             return f"Not worth it for speed: {served}, but the model is so quick that the mean wait grows."
+        if self.reworded_hits < LOWEST_USEFUL_GAIN * self.requests:
+            return f'Worth it for exact repeats alone: {served}, and mode="exact" would do as well.'
         if false is None:
             return f"Worth it if the hits are right: {served}, but nothing in the log can check them."
         if false.high > self.tolerance:

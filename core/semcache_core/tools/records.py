@@ -121,7 +121,7 @@ def _lines(path: Path) -> Iterator[str]:
         with path.open(encoding="utf-8-sig") as file:
             while line := file.readline(LONGEST_LINE):
                 if "\0" in line:
-                    raise UnicodeError
+                    raise InputError(f"{path} holds NUL bytes: save it as plain UTF-8 text")
                 if len(line) == LONGEST_LINE:
                     raise InputError(f"{path} has a line of over {LONGEST_LINE >> 20} million characters")
                 yield line
@@ -174,20 +174,23 @@ def _table_records(path: Path, separator: str, columns: Columns) -> Iterator[Rec
     lines, above = _lines(path), 0
     while not _header([line := next(lines)], separator, columns):
         above += 1
-    rows = csv.reader(chain([line], lines), delimiter=separator, skipinitialspace=True, strict=True)
+    # With one column, a separator and the space after it are part of the text.
+    rows = csv.reader(
+        chain([line], lines), delimiter=separator, skipinitialspace=separator in line, strict=True
+    )
     place = f"{path}, line {above + 1}"
     try:
         header = [_from_cell(cell) for cell in next(rows)]
         positions = columns.find(header, place)
-        while (place := f"{path}, line {above + rows.line_num + 1}") and (
-            row := next(rows, None)
-        ) is not None:
+        place = f"{path}, line {above + rows.line_num + 1}"
+        for row in rows:
             cells = [_from_cell(cell) for cell in (row if len(header) > 1 else [separator.join(row)])]
             if any(cells[len(header) :]):
                 raise InputError(f"{place}: more cells than columns; quote text that holds {separator!r}")
             if any(cells) and cells != header:
                 fields = {name: cells[index] for name, index in positions.items() if index < len(cells)}
                 yield Record(place, {name: cell for name, cell in fields.items() if cell})
+            place = f"{path}, line {above + rows.line_num + 1}"
     except csv.Error as error:
         raise InputError(f"{place}: a quotation mark is unclosed or misplaced ({error})") from None
 

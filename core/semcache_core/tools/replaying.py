@@ -6,6 +6,7 @@ import math
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from string import ascii_lowercase
 from typing import Any
 
@@ -64,7 +65,10 @@ def replay(
                 _account(outcome, lookup, _or(run.cost(call), call_cost))
                 _time(outcome, lookup, seconds, _or(call.latency, call_seconds))
         outcomes = {outcome.name: outcome for _, outcome in scores}
-        return Replay(outcomes, list(_notes(traffic.known, scores[0][1], call_cost, call_seconds)))
+        notes = list(_notes(traffic.known, scores[0][1], call_cost, call_seconds))
+        if any(_calls_out(each, judge) for each in chosen.values()):
+            notes.append("Money saved is before any charge for your own embedder, verifier or judge.")
+        return Replay(outcomes, notes)
 
 
 class Simulation:
@@ -141,6 +145,15 @@ def _stand_in(seed: str | None) -> str:
 def _truth(lookup: Lookup) -> Any:
     assert lookup.match
     return json.loads(lookup.match.entry.value)
+
+
+def _calls_out(options: Options, judge: Judge | None) -> bool:
+    models = [
+        model for model in (options.embedder, options.verifier) if not isinstance(model, str | Path | None)
+    ]
+    return not all(getattr(model, "local", False) for model in models) or bool(
+        judge and options.max_false_hit_rate
+    )
 
 
 def _or(known: float | None, assumed: float | None) -> float | None:

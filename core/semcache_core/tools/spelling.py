@@ -33,11 +33,11 @@ def text(record: Record, name: str) -> str:
 def tag(record: Record, name: str) -> str:
     """A name or an id, which is empty where the file says there is none."""
     value = text(record, name).strip()
-    return "" if value.casefold() in _MISSING - {"na", "none"} else value
+    return "" if value.casefold() in ("n/a", "#n/a", "nan", "null") else value
 
 
 def yes_or_no(record: Record, name: str) -> bool | None:
-    word = text(record, name).strip().casefold()
+    word = unicodedata.normalize("NFKC", text(record, name)).strip().casefold().removesuffix(".")
     if word in _MISSING:
         return None
     if word not in _YES | _NO:
