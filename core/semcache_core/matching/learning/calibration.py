@@ -15,10 +15,16 @@ from semcache_core.matching.learning.risk import Floats, sigmoid
 _LOWEST, _WIDTH = -9.0, 0.2
 BANDS = 45
 """Bands cover the scores below 0. Anything riskier is in band `BANDS`, which is never served."""
+_SCORES = _LOWEST + _WIDTH * (np.arange(BANDS) + 0.5)
+NOMINAL_RISK: list[float] = sigmoid(_SCORES).tolist()
 _PIVOT = -2.5
-_CAUTION = 1.28
-_WORST_HIT = 10
-"""However much budget is spare, no hit is served whose own risk is over this many budgets."""
+_CAUTION = 0.8
+"""Standard deviations of margin between the expected rate and the budget."""
+_WORST_HIT = 2.5
+"""No hit is served whose own risk is over this many budgets.
+
+Misses just past the limit measure that risk well, while the mean over all hits rests on few labels.
+"""
 
 
 class Estimate(NamedTuple):
@@ -75,7 +81,6 @@ class _Grid(NamedTuple):
 def _grid() -> _Grid:
     axes = np.geomspace(1e-4, 0.5, 18), np.linspace(0.4, 1.6, 9), np.sinh(np.linspace(-2.2, 2.2, 37))
     floor, slope, shift = (axis.reshape(-1, 1) for axis in np.meshgrid(*axes))
-    scores = _LOWEST + _WIDTH * (np.arange(BANDS) + 0.5)
-    curves = floor + (1 - floor) * sigmoid(slope * (scores - _PIVOT) + _PIVOT + shift)
+    curves = floor + (1 - floor) * sigmoid(slope * (_SCORES - _PIVOT) + _PIVOT + shift)
     log_prior = -0.5 * ((slope - 1) / 0.25) ** 2 - 0.5 * (shift / 2) ** 2 + 0.5 * np.log1p(shift**2)
     return _Grid(curves, log_prior.ravel(), np.log(curves), np.log1p(-curves))

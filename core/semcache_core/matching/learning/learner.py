@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from semcache_core.entry import Neighbour
-from semcache_core.matching.learning.answers import is_prose
+from semcache_core.matching.learning.answers import digest, is_prose
 from semcache_core.matching.learning.calibration import BANDS, band_of
 from semcache_core.matching.learning.neighbourhood import Neighbourhood
 from semcache_core.matching.learning.risk import Floats, as_features
@@ -18,11 +18,13 @@ from semcache_core.matching.matcher import Matcher
 from semcache_core.matching.verdict import Verdict
 from semcache_core.models.judges import equal_answers
 from semcache_core.models.protocols import Judge
+from semcache_core.process import Recent, now_and_after_fork
 
 _MOST_SEGMENTS = 256
 _RELATED = 0.5
 """A less similar entry is neither served nor worth a call to the judge."""
 _CLOSE = 0.75
+_MOST_REPEATS = 2
 
 
 class _Option(NamedTuple):
@@ -50,7 +52,7 @@ class Trial:
 class Learner:
     """Keeps each segment's wrong hits within `budget`, as a share of its non-exact hits."""
 
-    NEIGHBOURS = 20
+    NEIGHBOURS = 32
     FLOOR = 0.3
     NOTES = "learning/"
 
@@ -64,6 +66,10 @@ class Learner:
         self._random = random.SystemRandom() if seed is None else random.Random(seed)
         self._segments: OrderedDict[str, Segment] = OrderedDict()
         self._dropped: set[str] = set()
+        self._matched: Recent[int, int] = Recent(20_000)
+        now_and_after_fork(self._reset)
+
+    def _reset(self) -> None:
         self._lock = threading.Lock()
 
     def decide(
@@ -73,7 +79,7 @@ class Learner:
         verdict, trial = self._assess(self._segment(segment), question, neighbours, default)
         if trial.band is not None:
             trial.segment.note_request(trial.band)
-            if verdict.layer != "miss" and self._random.random() < trial.segment.plan.sampling:
+            if verdict.layer != "miss" and self._is_drawn(trial, neighbours[0].entry.scope):
                 verdict = Verdict(
                     "miss", "sampled", verdict.neighbour, "sent to the model to check the budget"
                 )
@@ -87,15 +93,14 @@ class Learner:
         segment, judge = trial.segment, self._judge or equal_answers
         agrees = [o.text == fresh_text or judge(trial.question, o.text, fresh_text) for o in trial.options]
         matches = [option for option, agreed in zip(trial.options, agrees, strict=True) if agreed]
-        with segment.lock:
-            segment.answers.link(entry_id, fresh_text, matches[0].answer if matches else None)
-            # Only the entry that was judged moves: merging whole groups would spread a judge's mistake.
-            for other in matches[1:]:
-                segment.answers.link(other.entry_id, other.text, matches[0].answer)
+        segment.link(entry_id, fresh_text, matches[0].answer if matches else None)
+        # Only the entry that was judged moves: merging whole groups would spread a judge's mistake.
+        for other in matches[1:]:
+            segment.link(other.entry_id, other.text, matches[0].answer)
         if trial.tests_prose:
             segment.note_prose(bool(matches))
         if trial.features is not None and trial.band is not None:
-            segment.add_label(trial.features, trial.band, wrong=not agrees[0])
+            segment.add_label(trial.options[0].answer, trial.features, trial.band, wrong=not agrees[0])
 
     def feedback(self, trial: Trial, good: bool) -> None:
         """Users choose what they report, so praise is not evidence. A complaint counts once."""
@@ -158,6 +163,15 @@ class Learner:
             self._segments.move_to_end(name)
             return self._segments[name]
 
+    def _is_drawn(self, trial: Trial, scope: str) -> bool:
+        """A popular question is always checked: a mistake would be repeated, and one call makes it exact."""
+        key = digest(trial.question, digest(scope))
+        count = self._matched.pop(key, 0) + 1
+        if count > _MOST_REPEATS or self._random.random() < trial.segment.plan.sampling:
+            return True
+        self._matched.put(key, count)
+        return False
+
     def _is_unjudged_prose(self, neighbours: Sequence[Neighbour]) -> bool:
         return self._judge is None and bool(neighbours) and is_prose(neighbours[0].entry)
 
@@ -173,7 +187,7 @@ class Learner:
     ) -> tuple[Verdict, Trial]:
         trial = Trial(segment, question)
         # A reply without text would agree with every other such reply.
-        neighbours = [n for n in neighbours if n.entry.text]
+        neighbours = [n for n in neighbours if n.entry.text and n.entry.vector is not None]
         if not neighbours or neighbours[0].similarity < _RELATED:
             return Verdict("miss", "below threshold"), trial
         trial.tests_prose = self._is_unjudged_prose(neighbours) and neighbours[0].similarity >= _CLOSE
@@ -209,6 +223,7 @@ def _weigh_risk(
     trial.features = as_features(
         around.signals(trial.question)
         | {
+            "surprise": trial.segment.surprise(trial.options[0].answer),
             "soft vetoes": min(ruling.doubts, 2),
             "overruled veto": ruling.overruled,
             "verifier accepts": accepted,

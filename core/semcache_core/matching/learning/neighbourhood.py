@@ -8,6 +8,7 @@ from math import exp, log, sqrt
 import numpy as np
 
 from semcache_core.entry import Neighbour
+from semcache_core.matching.learning.risk import Floats
 
 _WORD = re.compile(r"\w+")
 _MOST_WORDS = 40
@@ -24,23 +25,34 @@ class Neighbourhood:
     rivals: list[Neighbour]
     support: float
     opposition: float
+    """The vote for the runner-up."""
     novelty: float
+    """How much of the question no neighbour accounts for."""
+    confusion: float
+    """How badly the neighbours predict each other's answers."""
 
     @classmethod
     def of(cls, neighbours: Sequence[Neighbour], answers: Sequence[int]) -> "Neighbourhood":
         """`answers` holds one number for each neighbour, equal where their answers agree."""
-        weights, novelty = _weigh(neighbours)
+        # Kernel ridge regression: unlike a plain vote, ten copies of one question count about as one.
+        near = np.array([n.similarity for n in neighbours])
+        inverse = np.linalg.inv(_kernel(_gram(neighbours)) + _NOISE * np.eye(len(near)))
+        reach = _kernel(near)
+        weights = inverse @ reach
         votes = dict.fromkeys(answers, 0.0)
-        for answer, weight in zip(answers, weights, strict=True):
+        for answer, weight in zip(answers, weights.tolist(), strict=True):
             votes[answer] += weight
         leader = max(votes, key=votes.__getitem__)
-        support = votes.pop(leader)
+        allied = [answer == leader for answer in answers]
+        left_out_error = inverse @ np.array(allied, float) / inverse.diagonal()
+        closeness = np.exp(near / 0.07)
         return cls(
-            allies=[n for n, answer in zip(neighbours, answers, strict=True) if answer == leader],
-            rivals=[n for n, answer in zip(neighbours, answers, strict=True) if answer != leader],
-            support=support,
+            allies=[n for n, ally in zip(neighbours, allied, strict=True) if ally],
+            rivals=[n for n, ally in zip(neighbours, allied, strict=True) if not ally],
+            support=votes.pop(leader),
             opposition=max([0.0, *votes.values()]),
-            novelty=novelty,
+            novelty=max(0.0, 1 - float(weights @ reach)),
+            confusion=sqrt(closeness @ left_out_error**2 / closeness.sum()),
         )
 
     def signals(self, question: str) -> dict[str, float]:
@@ -54,8 +66,9 @@ class Neighbourhood:
         odds = _mass([n.similarity for n in self.allies]) / _mass(rivals)
         return {
             "support": 4 * self.support,
-            "opposition": 4 * self.opposition,
+            "opposition": 3 * sqrt(self.opposition),
             "novelty": log(self.novelty + 0.02),
+            "confusion": 5 * self.confusion,
             "distance": log(1.02 - best),
             "margin": log((1.02 - rivals[0]) / (1.02 - best)),
             "odds": log(odds) / 2,
@@ -66,11 +79,10 @@ class Neighbourhood:
         """Which side uses the question's words: this catches what the embedder blurs."""
         stems = {f" {word[:_STEM]}" for word in _WORD.findall(question.lower())[:_MOST_WORDS]}
         allies, rivals = _joined(self.allies), _joined(self.rivals)
-        ours = theirs = unseen = lean = 0.0
+        ours = unseen = lean = 0.0
         for stem in sorted(stems):
             here, there = allies.count(stem), rivals.count(stem)
             ours += here and not there
-            theirs += there and not here
             unseen += not here
             if here or there:
                 lean += log(
@@ -78,29 +90,18 @@ class Neighbourhood:
                 )
         return {
             "allied words": sqrt(ours),
-            "rival words": sqrt(theirs),
             "unseen words": 3 * unseen / max(len(stems), 1),
             "word odds": max(-4.0, min(lean / 5, 4.0)),
         }
 
 
-def _weigh(neighbours: Sequence[Neighbour]) -> tuple[list[float], float]:
-    """Each neighbour's vote by kernel ridge regression, and how much of the question they leave unexplained.
+def _gram(neighbours: Sequence[Neighbour]) -> Floats:
+    vectors = np.array([n.entry.vector for n in neighbours])
+    return np.asarray(vectors @ vectors.T, float)
 
-    Unlike a plain vote, ten copies of one question count about as much as one.
-    """
-    near = np.array([n.similarity for n in neighbours])
-    vectors = [n.entry.vector for n in neighbours if n.entry.vector is not None]
-    if len(vectors) == len(neighbours):
-        stacked = np.array(vectors)
-        between = (stacked @ stacked.T).astype(np.float64)
-    else:
-        between = np.outer(near, near)
-    kernel = np.exp(_SHARPNESS * (between - 1))
-    kernel.flat[:: len(near) + 1] = 1 + _NOISE
-    reach = np.exp(_SHARPNESS * (near - 1))
-    weights = np.linalg.solve(kernel, reach)
-    return weights.tolist(), max(0.0, 1 - float(weights @ reach))
+
+def _kernel(similarity: Floats) -> Floats:
+    return np.exp(_SHARPNESS * (similarity - 1))
 
 
 def _mass(similarities: list[float]) -> float:

@@ -9,25 +9,26 @@ Floats = NDArray[np.float64]
 
 # Where every segment starts. `benchmarks/learning.py --fit` prints these.
 STARTING_WEIGHTS = {
-    "bias": 2.0,
-    "support": -1.0,
-    "opposition": 0.5,
-    "novelty": 0.0,
-    "distance": 0.0,
-    "margin": -0.5,
-    "odds": -0.5,
-    "allies": 0.0,
-    "allied words": -0.3,
-    "rival words": 0.3,
-    "unseen words": 0.0,
-    "word odds": 0.0,
+    "bias": -0.54,
+    "support": -1.51,
+    "opposition": 1.35,
+    "novelty": 0.6,
+    "confusion": 0.19,
+    "distance": -0.58,
+    "margin": 0.02,
+    "odds": -0.63,
+    "allies": -0.04,
+    "allied words": -0.34,
+    "unseen words": 0.32,
+    "word odds": -0.39,
+    "surprise": 0.36,
     "soft vetoes": 0.0,
-    "overruled veto": 0.0,
-    "verifier accepts": 0.0,
-    "verifier refuses": 0.0,
+    "overruled veto": -0.08,
+    "verifier accepts": -0.53,
+    "verifier refuses": 0.38,
 }
 START: Floats = np.array(list(STARTING_WEIGHTS.values()))
-_STIFFNESS = 4.0
+_STIFFNESS = 15.0
 
 
 def as_features(signals: Mapping[str, float]) -> Floats:

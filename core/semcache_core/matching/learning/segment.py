@@ -6,6 +6,7 @@ import time
 from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass
+from math import log
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,14 +14,20 @@ from numpy.typing import DTypeLike, NDArray
 
 from semcache_core.matching.learning import risk
 from semcache_core.matching.learning.answers import Answers
-from semcache_core.matching.learning.calibration import BANDS, Calibration
+from semcache_core.matching.learning.calibration import BANDS, NOMINAL_RISK, Calibration
 from semcache_core.matching.learning.drift import DriftWatch
 from semcache_core.matching.learning.risk import Floats
+from semcache_core.process import now_and_after_fork
 
-_FORMAT = 1
-_LABEL = np.dtype([("at", "<i8"), ("band", "u1"), ("wrong", "u1"), ("features", "<f2", len(risk.START))])
+_FORMAT = "1: " + ", ".join(risk.STARTING_WEIGHTS)
+_LABEL = np.dtype(
+    [("at", "<i8"), ("band", "u1"), ("wrong", "u1"), ("answer", "<u8"), ("features", "<f2", len(risk.START))]
+)
 _MOST_LABELS = 6000
 _FEWEST_LABELS = 30
+_RECORD = 40
+_FORGIVENESS = 0.02
+"""Each label pays off this much of one complaint."""
 _LEAST_SAMPLING = 0.02
 # The tally counts the hits of each band, then these.
 _UNMEASURED, _COMPLAINTS = BANDS, BANDS + 1
@@ -31,7 +38,7 @@ class BudgetReport:
     segment: str
     budget: float
     status: str
-    """"learning" (nothing is safe to serve yet), "measured" or "unmeasured" (free text and no judge)."""
+    """One of "learning" (no hit is known to be safe yet), "measured" and "unmeasured"."""
     estimated_rate: float | None
     """The share of `hits` thought to be wrong; None before the first."""
     interval: tuple[float, float] | None
@@ -56,8 +63,6 @@ class Segment:
         self.plan = Plan()
         self.answers = Answers()
         self.changed = False
-        self.lock = threading.RLock()
-        """Held for learning and saving, never for deciding."""
         self._budget = budget
         self._labels: NDArray[np.void] = np.empty(0, _LABEL)
         self._valid_from = 0
@@ -66,14 +71,34 @@ class Segment:
         self._demand: deque[int] = deque(maxlen=1000)
         self._repeats: deque[bool] = deque(maxlen=200)
         self._debt = 0.0
+        self._saved = np.zeros(BANDS + 2)
+        now_and_after_fork(self._reset)
+
+    def _reset(self) -> None:
+        self._lock = threading.Lock()  # Held for learning and saving, never on the request path.
         self._tally_lock = threading.Lock()
-        self._saved, self._unsaved = np.zeros(BANDS + 2), np.zeros(BANDS + 2)
+        self._unsaved = np.zeros_like(self._saved)
 
     @property
     def prose_repeats(self) -> bool:
         """Whether close questions get word-for-word equal prose, as from a fixed FAQ."""
         repeats = self._repeats.copy()
         return sum(repeats) >= max(2, len(repeats) / 10)
+
+    def surprise(self, answer: int) -> float:
+        """How this answer fared when it last led, so that trouble with one topic tightens that topic."""
+        labels = self._labels
+        rows = np.flatnonzero(labels["answer"] == np.uint64(answer))[-_RECORD:]
+        outcomes = zip(labels["band"][rows].tolist(), labels["wrong"][rows].tolist(), strict=True)
+        likely = [(band, wrong) for band, wrong in outcomes if band < BANDS]
+        errors = sum([wrong for _, wrong in likely])
+        expected = sum([NOMINAL_RISK[band] for band, _ in likely])
+        return log((errors + 1) / (expected + 1))
+
+    def link(self, entry_id: str, text: str, answer: int | None) -> None:
+        with self._lock:
+            self.answers.link(entry_id, text, answer)
+            self.changed = True
 
     def note_prose(self, repeated: bool) -> None:
         self._repeats.append(repeated)
@@ -88,18 +113,18 @@ class Segment:
     def note_complaint(self) -> None:
         """Nobody knows how many users stay silent, so a complaint shrinks the budget for a while instead."""
         self._count(_COMPLAINTS)
-        with self.lock:
+        with self._lock:
             self._debt = min(self._debt + 1, 20)
             self._replan()
 
-    def add_label(self, features: Floats, band: int, wrong: bool) -> None:
+    def add_label(self, answer: int, features: Floats, band: int, wrong: bool) -> None:
         """`band` was fixed before the answer was known, so the calibration is never fitted to itself."""
-        with self.lock:
+        with self._lock:
             at = max(time.time_ns(), int(self._labels["at"][-1]) + 1 if len(self._labels) else 0)
-            label = np.array([(at, band, wrong, features)], _LABEL)
+            label = np.array([(at, band, wrong, answer, features)], _LABEL)
             self._labels = np.concatenate([self._labels[1 - _MOST_LABELS :], label])
             self.changed = True
-            self._debt = max(0.0, self._debt - self._budget / max(self._labelled_share(band), 0.1))
+            self._debt = max(0.0, self._debt - _FORGIVENESS)
             self._unfitted += 1
             if self._unfitted >= 20 + len(self._labels) / 30:
                 self._refit()
@@ -123,7 +148,7 @@ class Segment:
         )
 
     def save(self) -> dict[str, Any]:
-        with self.lock:
+        with self._lock:
             with self._tally_lock:
                 self.changed = False
                 self._saved, self._unsaved = self._saved + self._unsaved, np.zeros_like(self._unsaved)
@@ -142,8 +167,8 @@ class Segment:
         """Takes in what another process saved. Doing so twice changes nothing."""
         if note.get("format") != _FORMAT:
             return
-        labels, links = _unpack(note["labels"], _LABEL), _unpack(note["links"], "<u8").reshape(-1, 2)
-        with self.lock:
+        labels, links = labels_in(note), _unpack(note["links"], "<u8").reshape(-1, 2)
+        with self._lock:
             before = self._labels.tobytes(), self._valid_from
             self._saved = np.maximum(self._saved, note["tally"])
             self._valid_from = max(self._valid_from, int(note["valid_from"]))
@@ -164,9 +189,6 @@ class Segment:
         with self._tally_lock:
             self._unsaved[slot] += 1
             self.changed = True
-
-    def _labelled_share(self, band: int) -> float:
-        return self.plan.sampling if band < self.plan.bands else 1.0
 
     def _watch(self, at: int, band: int, wrong: bool) -> None:
         calibration = self.plan.calibration
@@ -196,6 +218,10 @@ class Segment:
         scarcity = 0.1 / (0.2 + labels[:bands].sum() * budget)
         sampling = max(_LEAST_SAMPLING, min(scarcity, 0.5), self._drift.suspicion**3)
         self.plan = Plan(self.plan.weights, bands, float(sampling), calibration)
+
+
+def labels_in(note: Mapping[str, Any]) -> NDArray[Any]:
+    return _unpack(note["labels"], _LABEL)
 
 
 def _by_band(bands: NDArray[Any]) -> Floats:

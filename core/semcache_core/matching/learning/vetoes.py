@@ -6,9 +6,10 @@ from semcache_core.entry import Neighbour
 from semcache_core.matching.learning.neighbourhood import Neighbourhood
 from semcache_core.matching.matcher import Matcher, Veto
 
-_VALUES = frozenset({"numbers", "identifiers"})
+_VALUES = frozenset({"numbers", "units", "dates", "identifiers", "quoted text"})
 _MAY_YIELD = _VALUES | {"negation"}
-_WITNESSES = 3
+_WITNESSES = 7
+_DISTINCT_VALUES = 3
 
 
 class Ruling(NamedTuple):
@@ -26,6 +27,8 @@ def rule(matcher: Matcher, question: str, around: Neighbourhood) -> Ruling:
     found = matcher.vetoes(question, nearest.entry.question)
     hard = [veto for veto in found if veto.hard]
     doubts = len(found) - len(hard)
+    if found and len(around.allies) == 1:
+        return Ruling(nearest, (hard or found)[0])  # A lone entry is no evidence against any veto.
     if not hard:
         return Ruling(nearest, doubts=doubts)
     if final := _final(hard):
@@ -56,7 +59,7 @@ def _witnesses(around: Neighbourhood) -> list[Neighbour]:
 def _value_is_irrelevant(veto: Veto, against: list[list[Veto]], question: str, nearest: Neighbour) -> bool:
     """Whether allies with several different values in this place all got one answer, which quotes none."""
     differences = {other.difference for vetoes in against for other in vetoes if other.kind == veto.kind}
-    if veto.kind not in _VALUES or len(differences) < _WITNESSES:
+    if veto.kind not in _VALUES or len(differences) < _DISTINCT_VALUES:
         return False
     asked, stored, answer = (s.casefold() for s in (question, nearest.entry.question, nearest.entry.text))
     # A value that all the allies share, and the question lacks, has never been seen to change.
