@@ -27,6 +27,7 @@ def test_help_loads_nothing_heavy():
         ("tune log.txt", "no header row"),
         ("tune log.txt --target 5", "0.01 for 1%"),
         ("tune log.txt -o log.txt", "would overwrite"),
+        ("tune log.txt --settings s.json -o s.json", "would overwrite"),
         ("tune log.txt -o nowhere/settings.json", "cannot write"),
         ("tune log.txt --plot plot.doc", ".png"),
         ("stats log.txt", "no cache"),

@@ -71,6 +71,14 @@ def test_false_hits_are_counted_by_group_for_each_variation(write):
     assert found["semantic"].wrong_examples == [(REWORDED, ASKED)]
 
 
+def test_one_match_repeated_is_no_proof_of_a_low_false_hit_rate(write):
+    found = outcome(
+        write("l.jsonl", [{"prompt": prompt, "group": 1} for prompt in [ASKED] + [REWORDED] * 300])
+    )
+    assert (found.checked, found.wrong) == (300, 0)
+    assert found.false_hits.high > 0.5
+
+
 def test_a_judge_checks_hits_against_logged_answers(write, semcache, provider):
     log = write("l.csv", f"question,answer\n{ASKED},Use the link.\n{REWORDED},Call us.")
     provider.script("no")
@@ -91,6 +99,8 @@ def test_the_caches_own_log_replays_to_the_same_decisions(make_core, tmp_path):
         (ASKED, {"bypass": 1}),
     ]:
         core.get_or_create(question, lambda: reply, model="gpt-4o", **scope)
+    for text in ASKED, REWORDED:
+        core.get_or_create(text, lambda: reply, model="gpt-4o", system="Translate the message into French.")
     live = core.stats()
     core.close()
     with (tmp_path / "own.jsonl").open("a") as log:

@@ -1,6 +1,7 @@
 import json
 import math
 import random
+from datetime import timedelta
 
 import pytest
 
@@ -97,6 +98,15 @@ def test_an_unproven_route_does_not_inherit_what_was_tuned_for_the_rest():
     assert tuning.settings["routes"] == {"legal": {"threshold": 0.7, "confidence": 0.8}}
     assert tuning.settings["threshold"] == tuning.routes[""].chosen.setting.threshold != 0.7
     assert tuning.settings["verifier"] is None
+
+
+def test_a_routes_other_options_are_saved_with_its_tuning(make_core):
+    tuning = tune(
+        on("faq", SAME), 0.3, routes={"faq": {"ttl": timedelta(hours=1)}}, guards=[lambda a, b: None]
+    )
+    tuning.save("settings.json")
+    route = make_core(settings="settings.json", embedder=None).options.for_route("faq")
+    assert (route.ttl, route.confidence) == (3600, tuning.routes["faq"].chosen.setting.confidence)
 
 
 def test_pairs_that_no_setting_gets_right_are_called_hopeless():

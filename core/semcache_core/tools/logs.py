@@ -58,6 +58,7 @@ class Call:
     user: str = ""
     route: str = ""
     uncacheable: str | None = None
+    exact_only: bool = False
     answer: str | None = None
     ending: Ending = "complete"
     structured: bool = False
@@ -77,7 +78,7 @@ class Call:
             system=self.system,
             history=[Turn(*turn) for turn in self.turns],
             context=self.context,
-            scope=Scope(fields),
+            scope=Scope(fields, exact_only=self.exact_only),
             uncacheable=self.uncacheable,
         )
 
@@ -190,6 +191,8 @@ def _own_event(record: Record) -> dict[str, Any]:
         fields.pop("answer", None)  # another question's, so no evidence of what this one needed
     if "question" not in event:
         fields["uncacheable"] = "skipped"
+    if event.get("reason") in ("wording task", "no question found"):
+        fields["exact_only"] = True  # decided from parts of the prompt that are not logged
     if event.get("not_stored"):
         fields["ending"] = "interrupted"
     if not (event.get("input_tokens") or event.get("output_tokens")):
@@ -199,7 +202,9 @@ def _own_event(record: Record) -> dict[str, Any]:
 
 def _checked(record: Record, spelling: Spelling) -> dict[str, Any]:
     given = record.fields
-    fields = {name: given.get(name) for name in ("turns", "ending", "structured", "uncacheable")}
+    fields = {
+        name: given.get(name) for name in ("turns", "ending", "structured", "uncacheable", "exact_only")
+    }
     fields |= {name: text(record, name) for name in ("question", "system")}
     fields |= {name: tag(record, name) for name in ("model", "tenant", "user", "route", "group")}
     fields["context"] = [given.get(name) for name in ("parameters", "scope", "context", "history")]

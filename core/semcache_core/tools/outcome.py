@@ -53,6 +53,8 @@ class Outcome:
     miss_reasons: Counter[str] = field(default_factory=Counter)
     checked: int = 0
     """Reworded hits that could be told right or wrong."""
+    repeats: int = 0
+    """Those of `checked` that served a match made earlier."""
     wrong: int = 0
     wrong_examples: list[tuple[str, str]] = field(default_factory=list)
     """The first few: the question asked, and the one whose answer it got."""
@@ -86,7 +88,13 @@ class Outcome:
     @property
     def false_hits(self) -> Rate | None:
         """The share of reworded hits that were wrong, with its 95% interval."""
-        return Rate.of(self.wrong, self.checked) if self.checked else None
+        if not self.checked:
+            return None
+        # A repeated match counts towards the rate, but is no new evidence, so it cannot narrow the interval.
+        distinct = max(self.checked - self.repeats, 1)
+        wrong = self.wrong * distinct / self.checked
+        low, high = (Rate.of(whole(wrong), distinct) for whole in (math.floor, math.ceil))
+        return Rate(self.wrong, self.checked, self.wrong / self.checked, low.low, high.high)
 
     @property
     def verdict(self) -> str:
@@ -104,7 +112,7 @@ class Outcome:
         if before and after and after["mean"] > before["mean"]:
             return f"Not worth it for speed: {served}, but the model is so quick that the mean wait grows."
         if self.reworded_hits < LOWEST_USEFUL_GAIN * self.requests:
-            return f'Worth it for exact repeats alone: {served}, and mode="exact" would do as well.'
+            return f"Worth it for exact repeats alone: {served}, and exact matching is all that takes."
         if false is None:
             return f"Worth it if the hits are right: {served}, but nothing in the log can check them."
         if false.high > self.tolerance:

@@ -174,10 +174,12 @@ def _check(outcome: Outcome, lookup: Lookup, call: Call, judge: Judge | None) ->
     right = same_group(lookup, call)
     if right is None and judge and call.answer and (cached := _truth(lookup)["answer"]):
         right = bool(judge(lookup.key.question, cached, call.answer))
-    outcome.checked += right is not None
+    if right is not None:
+        outcome.checked += 1
+        outcome.repeats += lookup.reason == "alias"
     if right is False:
         outcome.wrong += 1
-        if len(outcome.wrong_examples) < _EXAMPLES:
+        if len(outcome.wrong_examples) < _EXAMPLES and lookup.reason != "alias":
             outcome.wrong_examples.append((lookup.key.question, lookup.match.entry.question))
 
 

@@ -45,6 +45,6 @@ def scratch_cache(options: Options, **changes: Any) -> Iterator[SemanticCache]:
 
 
 def explain(a: str, b: str, *, route: str | None = None, **options: Any) -> "Explanation":
-    """Whether a cache with these options would serve the answer to `a` for `b`, and why."""
+    """Whether a cache with these options would serve one answer for both questions, and why."""
     with scratch_cache(trial_options(options)) as cache, cache.scope(route=route):
         return cache.explain(a, b)

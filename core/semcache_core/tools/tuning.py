@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import lru_cache
 from os import PathLike, fspath
 from pathlib import Path
@@ -112,12 +113,15 @@ class Tuning:
         figure: Figure = require("matplotlib.figure", "notebooks").Figure((7, 4), layout="constrained")
         axes = figure.subplots()
         for number, route in enumerate(self.routes.values()):
-            colour, name = f"C{number}", _name(route).replace("$", r"\$")
-            axes.plot(*_points(route, route.scores), ".", color=colour, alpha=0.5, label=f"{name}: tried")
+            colour, name = f"C{number}", printable(route.route and f"{route.route}: ").replace("$", r"\$")
+            axes.plot(*_points(route, route.scores), ".", color=colour, alpha=0.5, label=f"{name}tried")
             for score, marker, label in (route.current, "s", "current"), (route.chosen, "*", "chosen"):
                 if score and score.hits:
                     style: dict[str, Any] = {"color": colour, "markersize": 13, "fillstyle": "none"}
-                    axes.plot(*_points(route, [score]), marker, label=f"{name}: {label}", **style)
+                    axes.plot(*_points(route, [score]), marker, label=f"{name}{label}", **style)
+            if chosen := route.chosen:
+                (x,), (y,) = _points(route, [chosen])
+                axes.plot([x, x], [y, 100 * (1 - chosen.bound)], ":_", color=colour, label=f"{name}bound")
         axes.axhline(100 * (1 - route.target), color="grey", linestyle="--", label="target")
         axes.set(xlabel="Hit rate (% of same pairs served)", ylabel="Precision (% of hits that are right)")
         axes.legend(fontsize="small")
@@ -225,6 +229,8 @@ def _plain_data(options: Mapping[str, Any]) -> dict[str, Any]:
 
 def _as_json(value: Any) -> object:
     """Raises TypeError for a function or a model."""
+    if isinstance(value, timedelta):
+        return value.total_seconds()
     return sorted(value) if isinstance(value, frozenset) else fspath(value)
 
 

@@ -67,7 +67,7 @@ def download(multilingual: bool) -> None:
 @cache_options()
 @click.option("--route", help="Use this route's settings.")
 def explain(a: str, b: str, **options: Any) -> None:
-    """Say whether A's answer would be served for B, and why."""
+    """Say whether one answer would serve A and B, and why."""
     click.echo(printable(tools.explain(a, b, **given(options)), keep="\n"))
 
 
@@ -101,6 +101,8 @@ def tune(
     """
     options = given(options)
     _check_tuning_files(pairs, output, plot, logs)
+    if "settings" in options and options["settings"].resolve() == output.resolve():
+        raise click.UsageError(f"--output would overwrite {output}: name another file")
     if judge and not logs:
         raise click.UsageError("--judge labels the pairs drawn with --from-log: give that too")
     if logs:
