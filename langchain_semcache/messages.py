@@ -1,0 +1,112 @@
+"""Reduces messages to what the model reads of them: no ids, usage, metadata or artifacts."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage
+
+from semcache_core.errors import Uncacheable
+from semcache_core.request import Turn
+
+TOOL_CALL_BLOCKS = frozenset({"tool_call", "tool_call_chunk", "tool_use", "function_call"})
+
+_ROLES = {"human": "user", "ai": "assistant", "developer": "system", "function": "tool"}
+_ID_KEYS = frozenset({"id", "call_id", "tool_call_id", "tool_use_id"})
+_USER_DATA_KEYS = frozenset({"args", "input", "parsed"})
+_LOCATION_KEYS = frozenset({"url", "image_url", "video_url", "file_url", "file_uri", "path"})
+_UNREAD_BLOCK_KEYS = frozenset({"type", "text", "id", "index", "cache_control"})
+
+
+def turns(messages: Sequence[BaseMessage]) -> list[Turn]:
+    """Tool calls are numbered by position, since their ids are new in every run."""
+    numbers: dict[str, str] = {}
+    return [_reply(m, numbers) if isinstance(m, AIMessage) else _turn(m, numbers) for m in messages]
+
+
+def with_ids(value: Any, ids: Mapping[str, str]) -> Any:
+    """A copy with tool-call ids replaced, wherever a provider's format repeats them."""
+    if not ids:
+        return value
+    if isinstance(value, list):
+        return [with_ids(item, ids) for item in value]
+    if not isinstance(value, dict):
+        return value
+    return {
+        ids.get(key, key): ids.get(item, item)
+        if key in _ID_KEYS and isinstance(item, str)
+        else with_ids(item, {} if key in _USER_DATA_KEYS else ids)
+        for key, item in value.items()
+    }
+
+
+def _turn(message: BaseMessage, numbers: dict[str, str]) -> Turn:
+    fields = vars(message)
+    role = fields.get("role") or fields["type"].removesuffix("MessageChunk").lower()
+    text, blocks = _split(message.content)
+    extra = {
+        "blocks": blocks,
+        "name": message.name,
+        "role": role in ("developer", "function") and role,
+        "tool_call_id": fields.get("tool_call_id"),
+        "failed": fields.get("status") == "error",
+        "more": message.additional_kwargs,
+    }
+    return Turn(_ROLES.get(role, role), text, _said(extra, numbers))
+
+
+def _reply(message: AIMessage, numbers: dict[str, str]) -> Turn:
+    """A reply is the same turn whether it was streamed, returned whole or served from the cache."""
+    calls: list[Any] = [*message.tool_calls, *message.invalid_tool_calls]
+    for call in calls:
+        numbers.setdefault(call["id"] or "", f"call {len(numbers)}")
+    repeated = ("parsed", "tool_calls") if calls else ("parsed",)
+    blocks = [
+        {key: value for key, value in block.items() if key != "index"} if _text_of(block) is None else None
+        for block in message.content
+        if isinstance(block, dict) and not (calls and block.get("type") in TOOL_CALL_BLOCKS)
+    ] if isinstance(message.content, list) else []  # fmt: skip
+    extra = {
+        "blocks": list(filter(None, blocks)),
+        "name": message.name,
+        "calls": [{"id": call["id"], "name": call["name"], "args": call["args"]} for call in calls],
+        "more": {k: v for k, v in message.additional_kwargs.items() if v and k not in repeated},
+    }
+    return Turn("assistant", str(message.text), _said(extra, numbers))
+
+
+def _said(extra: dict[str, Any], numbers: dict[str, str]) -> object:
+    return with_ids({key: value for key, value in extra.items() if value}, numbers) or None
+
+
+def _split(content: str | list[Any]) -> tuple[str, list[Any]]:
+    """The last text, and the blocks around it with None in its place."""
+    if isinstance(content, str):
+        return content, []
+    _refuse_links(content)
+    text, blocks = "", list(content)
+    for index in reversed(range(len(blocks))):
+        block = blocks[index]
+        if (found := _text_of(block)) is not None:
+            rest = {} if isinstance(block, str) else {k: block[k] for k in block.keys() - _UNREAD_BLOCK_KEYS}
+            text, blocks[index] = found, rest or None
+            break
+    return text, [] if blocks == [None] else blocks
+
+
+def _text_of(block: Any) -> str | None:
+    if isinstance(block, str):
+        return block
+    text = block.get("text") if block.get("type") == "text" else None
+    return text if isinstance(text, str) else None
+
+
+def _refuse_links(value: object) -> None:
+    """What a URL or a path holds can change while the request stays the same."""
+    if isinstance(value, list):
+        for item in value:
+            _refuse_links(item)
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            if key in _LOCATION_KEYS and isinstance(item, str) and not item.startswith("data:"):
+                raise Uncacheable("attachment given by URL")
+            _refuse_links(item)

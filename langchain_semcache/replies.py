@@ -1,0 +1,207 @@
+"""Translates LangChain's generations to stored JSON and back. Stored data never chooses a class."""
+
+import json
+import re
+import secrets
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from statistics import fmean
+from typing import Any, NamedTuple
+
+from langchain_core.messages import AIMessage, BaseMessage, UsageMetadata
+from langchain_core.outputs import ChatGeneration, ChatResult, Generation
+from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
+
+from langchain_semcache.messages import with_ids
+from semcache_core.errors import Uncacheable
+from semcache_core.reply import Ending, Json, Mark, Reply, ending
+
+MARK = "semcache"
+
+_FINISH_KEYS = ("normalized_finish_reason", "finish_reason", "stop_reason", "stopReason", "done_reason")
+_PROVIDER_TOOL = re.compile(
+    r"server_tool.*|mcp_.*|.*_tool_result|(?!(function|tool|custom_tool)_call).*_call"
+)
+_METADATA = {
+    # What belongs to the first caller, or would let another continue that caller's session.
+    "drop": rf"{MARK}|(.*_)?(id|headers)|container|conversation|context|ResponseMetadata|lc_gateway_metadata",
+    "zero": r"(.*_)?(usage|count|duration|cost|tokens)|usage_metadata|metrics",
+}
+
+
+class Expectations(NamedTuple):
+    """What the request says about its reply."""
+
+    schema: type[BaseModel] | None = None
+    json: bool = False
+    finish_reason: bool = False
+    """A reply without one was cut short."""
+    choices: int | None = 1
+    web_search: bool = False
+    blocks: bool = False
+    """The caller asked for standard content blocks."""
+
+
+class GenerationCodec:
+    def __init__(self, chat: bool) -> None:
+        self.chat = chat
+        self.expected = Expectations()
+
+    def encode(self, response: Sequence[Generation], shared: Mapping[str, Any] | None = None) -> Reply:
+        """`shared` is what the model said of the call as a whole."""
+        if len(response) < (self.expected.choices or 1):
+            raise Uncacheable("choices missing")
+        replies = [self._encode_one(generation, shared or {}) for generation in response]
+        whole = replies[0]
+        whole.value, whole.text = [r.value for r in replies], "\n".join(r.text for r in replies)
+        whole.ending = next((r.ending for r in replies if r.ending != "complete"), "complete")
+        whole.structured = any(r.structured for r in replies)
+        return whole
+
+    def decode(self, value: Json, mark: Mark) -> list[Generation]:
+        return [self._decode_one(item, mark) for item in value]
+
+    def mark(self, response: Sequence[Generation], mark: Mark) -> None:
+        for generation in response:
+            if isinstance(generation, ChatGeneration):  # on a copy: a model may hand out one message twice
+                metadata = {**generation.message.response_metadata, MARK: dict(mark)}
+                generation.message = generation.message.model_copy(update={"response_metadata": metadata})
+
+    def value_of(self, text: str) -> Json:
+        info = {"finish_reason": "stop"}
+        message = {"content": text, "response_metadata": info}
+        return [{"message": message, "info": list(info)} if self.chat else {"text": text, "info": info}]
+
+    def message(self, stored: Json, ids: Mapping[str, str]) -> AIMessage:
+        """A new message, in the shape that this caller's own model call would have given it."""
+        usage = UsageMetadata(input_tokens=0, output_tokens=0, total_tokens=0)
+        message = AIMessage(
+            **with_ids(stored, ids), id=f"semcache-{secrets.token_hex(16)}", usage_metadata=usage
+        )
+        if self.expected.blocks != (message.response_metadata.get("output_version") == "v1"):
+            _reshape(message, self.expected.blocks)
+        if self.expected.schema and not message.tool_calls:
+            message.additional_kwargs["parsed"] = self.expected.schema.model_validate_json(message.text)
+        return message
+
+    def _decode_one(self, item: Json, mark: Mark) -> Generation:
+        if "message" not in item:
+            return Generation(text=item["text"], generation_info=item["info"])
+        message = self.message(item["message"], new_ids(item["message"]))
+        metadata = message.response_metadata
+        metadata[MARK] = dict(mark)
+        return ChatGeneration(message=message, generation_info={k: metadata[k] for k in item["info"]} or None)
+
+    def _encode_one(self, generation: Generation, shared: Mapping[str, Any]) -> Reply:
+        info = generation.generation_info
+        if not isinstance(generation, ChatGeneration):
+            value = {"text": generation.text, "info": info and _impersonal(info)}
+            reply = Reply(value, text=generation.text, structured=self.expected.json)
+            reply.ending = self._ending(info or {}, generation.text)
+            return reply
+        message = generation.message
+        if not isinstance(message, AIMessage):
+            raise Uncacheable("not an AI message")
+        metadata = _impersonal({**shared, **(info or {}), **message.response_metadata})
+        value = {"message": _stored(message, metadata), "info": [k for k in info or () if k in metadata]}
+        return self._describe(Reply(value), message, metadata)
+
+    def _describe(self, reply: Reply, message: AIMessage, metadata: Mapping[str, Any]) -> Reply:
+        text, more = str(message.text), message.additional_kwargs
+        calls = [{"name": call["name"], "args": call["args"]} for call in message.tool_calls]
+        calls += filter(None, [more.get("function_call")])
+        kinds = {str(b.get("type")) for b in message.content if isinstance(b, dict)}
+        reply.text = text + (json.dumps(calls, sort_keys=True, default=str) if calls else "")
+        reply.structured = bool(calls) or self.expected.json
+        reply.provider_tools = self.expected.web_search or any(map(_PROVIDER_TOOL.fullmatch, kinds))
+        reply.logprob = _mean_logprob(metadata.get("logprobs"))
+        reply.ending = self._ending(metadata, None if calls else text)
+        if more.get("refusal") or "refusal" in kinds:
+            reply.ending = "refused"
+        elif message.invalid_tool_calls and reply.ending == "complete":
+            reply.ending = "unparseable"
+        if usage := message.usage_metadata:
+            reply.input_tokens, reply.output_tokens = usage["input_tokens"], usage["output_tokens"]
+        return reply
+
+    def _ending(self, metadata: Mapping[str, Any], text: str | None) -> Ending:
+        reason = next(filter(None, map(metadata.get, _FINISH_KEYS)), None)
+        result = ending(reason) if reason or self.expected.finish_reason else "complete"
+        if result == "complete" and self.expected.json and text is not None:
+            try:
+                json.loads(text)
+            except ValueError:
+                return "unparseable"
+        return result
+
+
+class ResultCodec:
+    """For the wrapper, which sees a result before LangChain spreads `llm_output` over its messages."""
+
+    def __init__(self, generations: GenerationCodec) -> None:
+        self._generations = generations
+        self.value_of = generations.value_of
+
+    def encode(self, response: ChatResult) -> Reply:
+        return self._generations.encode(response.generations, response.llm_output)
+
+    def decode(self, value: Json, mark: Mark) -> ChatResult:
+        return ChatResult.model_construct(generations=self._generations.decode(value, mark))
+
+    def mark(self, response: ChatResult, mark: Mark) -> None:
+        self._generations.mark(response.generations, mark)
+
+
+def new_ids(stored: Json) -> dict[str, str]:
+    """A new id for each tool call, with the provider's prefix."""
+    old = [call["id"] for call in stored.get("tool_calls", ()) if call.get("id")]
+    return {id_: id_[: id_.find("_") + 1] + secrets.token_hex(12) for id_ in old}
+
+
+def additional_data(message: BaseMessage) -> dict[str, Any]:
+    """A parsed object is left out: a hit parses the text again, into the caller's own class."""
+    more = message.additional_kwargs
+    return {
+        key: value for key, value in more.items() if not (key == "parsed" and isinstance(value, BaseModel))
+    }
+
+
+def _stored(message: AIMessage, metadata: dict[str, Any]) -> Json:
+    parts = {"tool_calls": message.tool_calls, "additional_kwargs": additional_data(message)}
+    parts |= {"response_metadata": metadata, "name": message.name}
+    return {"content": message.content, **{key: value for key, value in parts.items() if value}}
+
+
+def _reshape(message: AIMessage, to_blocks: bool) -> None:
+    """An entry may have been written by a caller who had the other kind of content."""
+    if to_blocks:
+        message.content = list[Any](message.content_blocks)
+        message.response_metadata["output_version"] = "v1"
+    elif all(b["type"] in ("text", "tool_call") and not b.get("annotations") for b in message.content_blocks):
+        message.content = str(message.text)
+        del message.response_metadata["output_version"]
+
+
+def _impersonal(metadata: Mapping[str, Any]) -> dict[str, Any]:
+    """Usage is kept, as zeros, for code that reads it from here."""
+    kept = {key: value for key, value in metadata.items() if _treatment(key) != "drop"}
+    data = to_jsonable_python(kept, fallback=lambda _: None, bytes_mode="base64")
+    return {key: _zeroed(value) if _treatment(key) == "zero" else value for key, value in data.items()}
+
+
+@lru_cache(1024)
+def _treatment(key: object) -> str | None:
+    return next((name for name, pattern in _METADATA.items() if re.fullmatch(pattern, str(key))), None)
+
+
+def _zeroed(value: Json) -> Json:
+    if isinstance(value, dict):
+        return {key: _zeroed(item) for key, item in value.items() if item is not None}
+    return type(value)() if isinstance(value, int | float | list) else value
+
+
+def _mean_logprob(logprobs: Json) -> float | None:
+    tokens = logprobs.get("content") if isinstance(logprobs, dict) else logprobs
+    values = [token["logprob"] for token in tokens or () if isinstance(token, dict) and "logprob" in token]
+    return fmean(values) if values else None
