@@ -20,6 +20,7 @@ from semcache_core import OptionError, SemanticCache
 from semcache_core.errors import Uncacheable
 from semcache_core.keys import digest
 from semcache_core.lookup import Layer, Lookup
+from semcache_core.observe.stats import Stats
 from semcache_core.request import Request
 from semcache_core.scope import current_scope
 
@@ -126,8 +127,8 @@ class SemanticQdrantCache(BaseCache):
     def feedback(self, entry_id: str, *, good: bool, layer: Layer | None = None) -> None:
         self.core.feedback(entry_id, good=good, layer=layer)
 
-    def stats(self, **options: Any) -> Any:
-        return self.core.stats(**options)
+    def stats(self, *, all_processes: bool = False) -> Stats:
+        return self.core.stats(all_processes=all_processes)
 
     def flush(self) -> None:
         self.core.flush()

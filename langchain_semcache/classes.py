@@ -1,6 +1,7 @@
 """What a model's class says about its instances. A class of the user's own is known by its code."""
 
 import dis
+import inspect
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -15,6 +16,7 @@ from semcache_core.keys import digest
 SCALARS = (str, int, float, bool)
 
 _ANSWERING = ("_generate", "_agenerate", "_stream", "_astream", "_call", "_acall")
+_FOUNDATIONS = {"langchain_core", "pydantic", "typing", "abc", "builtins"}
 _LABELS = {"name", "tags", "metadata"}
 
 
@@ -49,9 +51,6 @@ def study(cls: type[BaseModel]) -> ModelClass:
     )
 
 
-_FOUNDATIONS = {"langchain_core", "pydantic", "typing", "abc", "builtins"}
-
-
 def _package(cls: type) -> str:
     return cls.__module__.partition(".")[0]
 
@@ -64,7 +63,9 @@ def _is_library(cls: type) -> bool:
 def _functions(cls: type) -> Iterator[tuple[str, FunctionType]]:
     for name, member in vars(cls).items():
         function = getattr(member, "fget", None) or getattr(member, "__func__", member)
-        if isinstance(function, FunctionType) and not function.__module__.startswith("pydantic"):
+        if isinstance(function, FunctionType):
+            function = inspect.unwrap(function)
+        if isinstance(function, FunctionType) and name != "model_post_init":  # pydantic writes its own
             yield name, function
 
 
@@ -102,7 +103,7 @@ def _literal(constant: object) -> object:
 
 def _bookkeeping(classes: list[type]) -> tuple[set[str], set[str]]:
     """The attributes that answering uses as `self.x += ...`, and those it only appends to or counts."""
-    counters, appended, read = set(), set(), set()
+    counters, appended, read = set[str](), set[str](), set[str]()
     for code in _answering(classes):
         steps = list(dis.get_instructions(code))
         for function, owner, step, following in zip(steps, steps[1:], steps[2:], steps[3:], strict=False):

@@ -20,7 +20,7 @@ def describe_client(client: object, found: dict[int, object]) -> bool:
         if id(client) in found:
             return True
         if names := _READ & attributes.keys():
-            found[id(client)] = {name: _said(name, attributes[name]) for name in names if attributes[name]}
+            found[id(client)] = {n: said for n in names if (v := attributes[n]) and (said := _said(n, v))}
             addressed = addressed or not names.isdisjoint(_ADDRESSES)
         client = attributes.get("_client") or attributes.get("_api_client") or attributes.get("meta")
     return addressed

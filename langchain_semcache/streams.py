@@ -75,7 +75,7 @@ def _replayed(
             continue
         rest = {key: value for key, value in whole.response_metadata.items() if key not in _DIALECT}
         last = _chunk(delta, rest | metadata)
-        last.usage_metadata, last.chunk_position = whole.usage_metadata, "last"
+        last.usage_metadata = whole.usage_metadata
         if "parsed" in whole.additional_kwargs:
             last.additional_kwargs["parsed"] = whole.additional_kwargs["parsed"]
         yield ChatGenerationChunk(message=last)
@@ -83,9 +83,9 @@ def _replayed(
 
 def _delta(message: AIMessageChunk) -> Json:
     more = {key: value for key, value in additional_data(message).items() if key != "parsed"}
-    if isinstance(message.content, str) and not (more or message.tool_call_chunks):
+    if isinstance(message.content, str) and not (more or message.tool_call_chunks or message.chunk_position):
         return message.content
-    parts = {"content": message.content, "additional_kwargs": more}
+    parts = {"content": message.content, "additional_kwargs": more, "chunk_position": message.chunk_position}
     return copy.deepcopy({**parts, "tool_call_chunks": message.tool_call_chunks})  # callers edit chunks
 
 
@@ -98,6 +98,7 @@ def _as_delta(message: AIMessage) -> Json:
         "content": message.content,
         "additional_kwargs": message.additional_kwargs,
         "tool_call_chunks": calls,
+        "chunk_position": "last",
     }
 
 

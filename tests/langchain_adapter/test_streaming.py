@@ -30,7 +30,7 @@ async def test_a_stream_is_replayed_chunk_for_chunk(cache, chat, kind, provider)
     model = cache.wrap(chat(kind))
     miss, hit = list(model.stream(QUESTION)), list(model.stream(QUESTION))
     assert texts(miss) == texts(hit) == texts(await collect(model.astream(QUESTION))) == WORDS
-    assert [chunk.content for chunk in hit] == [chunk.content for chunk in miss][: len(hit)]
+    assert [chunk.content for chunk in hit] == [chunk.content for chunk in miss]
     miss, hit = whole(miss), whole(hit)
     assert (layer(miss), layer(hit), mark(hit)["entry_id"]) == ("miss", "exact", mark(miss)["entry_id"])
     assert (miss.usage_metadata["total_tokens"], hit.usage_metadata["total_tokens"]) == (15, 0)
