@@ -1,24 +1,15 @@
 """Where an SDK client sends its requests, and as whom."""
 
 import os
-import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from semcache_core.errors import Uncacheable
+from semcache_core.request import without_tracing
 
-_TRACING = re.compile(
-    r"traceparent|tracestate|baggage|b3|sentry-trace|langsmith-trace|x-(?:b3|datadog)-.*|"
-    r"x-(?:(?:client-)?request|correlation|amzn-trace)-id|x-cloud-trace-context",
-    re.IGNORECASE,
-)
 _SENT_BY_EVERY_CLIENT = frozenset({"accept", "accept-encoding", "connection", "content-type", "user-agent"})
 _ACCOUNT = ("api_key", "auth_token", "organization", "project")
 _READ_BY_EVERY_CLIENT = ("OPENAI_ORG_ID", "OPENAI_PROJECT_ID")
-
-
-def without_tracing(headers: Mapping[str, Any]) -> dict[str, Any]:
-    return {name.lower(): value for name, value in headers.items() if not _TRACING.fullmatch(name)}
 
 
 def is_client(value: object) -> bool:
@@ -60,9 +51,9 @@ def _facts(client: Any) -> Iterator[str]:
 
 
 def _pairs(headers: Mapping[str, Any]) -> Iterator[str]:
-    for name, value in headers.items():
-        if name.lower() not in _SENT_BY_EVERY_CLIENT and not _TRACING.fullmatch(name):
-            yield f"{name.lower()}: {value}"
+    for name, value in without_tracing(headers).items():
+        if name not in _SENT_BY_EVERY_CLIENT:
+            yield f"{name}: {value}"
 
 
 def _readable(credential: object) -> str:

@@ -4,14 +4,15 @@ import re
 from collections.abc import Mapping
 from functools import cached_property, lru_cache, partial
 from pathlib import PurePath
-from types import CodeType, FunctionType
+from types import CodeType, FunctionType, MethodType
 from typing import Any, NamedTuple
 
 from llama_index.core.llms import LLM
 
-from llamaindex_semcache.connections import connection, is_client, without_tracing
+from llamaindex_semcache.connections import connection, is_client
 from semcache_core.errors import Uncacheable
 from semcache_core.keys import digest
+from semcache_core.request import without_tracing
 
 _NAMES = ("model", "model_name", "model_id")
 _CANNOT_CHANGE_AN_ANSWER = frozenset(
@@ -24,6 +25,7 @@ _OF_THE_PROVIDER = re.compile(
     r"deployment|engine|organization|project|profile|model)(?:$|_)"
 )
 _PLUMBING = re.compile(r"client|session|tokenizer|config")
+"""Private attributes that an integration builds from its settings, so they need not be readable."""
 _UNIDENTIFIED = "unidentifiable model"
 
 
@@ -88,12 +90,15 @@ class Identity:
             return without_tracing(value)
         if isinstance(value, Mapping) and value.get("extra_headers"):
             value = {**value, "extra_headers": without_tracing(value["extra_headers"])}
+        return self._readable(value, optional=self.declared is not None)
+
+    def _readable(self, value: Any, *, optional: bool) -> object:
         try:
-            return _described(value)
+            return _described(value, seen=(id(self._llm),))  # a hook may refer back to its model
         except Uncacheable:
-            if self.declared is None:
-                raise
-            return None
+            if optional:
+                return None
+            raise
 
     def _hidden_state(self, provider: Mapping[str, Any]) -> list[object]:
         """Private attributes and code. A user's own class may keep all that matters there."""
@@ -103,8 +108,10 @@ class Identity:
                 continue
             if is_client(value):
                 clients.append(value)
-            elif not (self.is_integration and _PLUMBING.search(name)):
-                state[name] = _described(value)
+                continue
+            is_plumbing = self.is_integration and bool(_PLUMBING.search(name))
+            if (described := self._readable(value, optional=is_plumbing)) is not None:
+                state[name] = described
         return [state, connection(provider, clients), self._code]
 
     @cached_property
@@ -148,6 +155,10 @@ def _described(value: Any, seen: tuple[int, ...] = ()) -> object:
         return {repr(key): inner(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [inner(item) for item in value]
+    if isinstance(value, MethodType):
+        return inner([value.__func__, value.__self__])
+    if isinstance(value, cached_property):
+        return inner(value.func)
     if isinstance(value, partial):
         return inner([value.func, value.args, value.keywords])
     return _leaf(value)

@@ -4,7 +4,7 @@ import pickle
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NoReturn, Self
+from typing import TYPE_CHECKING, Any, NoReturn, Self, cast
 
 from llama_index.core.base.llms.types import (
     ChatMessage,
@@ -35,6 +35,7 @@ from semcache_core.scope import Scope
 
 if TYPE_CHECKING:
     from semcache_core.matching.matcher import Explanation
+    from semcache_core.observe.stats import Stats
 
 Arguments = dict[str, Any] | None
 
@@ -123,12 +124,14 @@ class CachedLLM(FunctionCallingLLM):
     def structured_predict(
         self, output_cls: type[Model], prompt: Any, llm_kwargs: Arguments = None, **prompt_args: Any
     ) -> Model:
-        return Prediction(self._binding, output_cls, prompt, llm_kwargs, prompt_args).call()
+        return cast(Model, Prediction(self._binding, output_cls, prompt, llm_kwargs, prompt_args).call())
 
     async def astructured_predict(
         self, output_cls: type[Model], prompt: Any, llm_kwargs: Arguments = None, **prompt_args: Any
     ) -> Model:
-        return await Prediction(self._binding, output_cls, prompt, llm_kwargs, prompt_args).acall()
+        return cast(
+            Model, await Prediction(self._binding, output_cls, prompt, llm_kwargs, prompt_args).acall()
+        )
 
     def stream_structured_predict(
         self, output_cls: type[Model], prompt: Any, llm_kwargs: Arguments = None, **prompt_args: Any
@@ -205,8 +208,17 @@ class CachedLLM(FunctionCallingLLM):
     def invalidate(self, **conditions: Any) -> None:
         self.core.invalidate(**conditions)
 
-    def stats(self) -> Any:
-        return self.core.stats()
+    def stats(self, **options: Any) -> "Stats":
+        return self.core.stats(**options)
+
+    def flush(self) -> None:
+        self.core.flush()
+
+    def clear(self) -> list[str]:
+        return self.core.clear()
+
+    def close(self) -> None:
+        self.core.close()
 
     # Standing in for the model as an object
 

@@ -14,7 +14,7 @@ from semcache_core.scope import Scope, current_scope
 
 _QUESTIONS = ("query_str", "question", "query")
 _MATERIAL = ("context_str", "context_msg", "context_messages", "context")
-_CITED_BY_NUMBER = re.compile(r"Source \d+:\n")
+_CITED_BY_NUMBER = re.compile(r"^Source \d+:$", re.MULTILINE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +40,7 @@ class Occasion:
             self._as_own_prompt(request)
 
     def _scope(self, bound: Scope | None) -> Scope:
-        scope = _joined(self.scope, self.synthesis and self.synthesis.asked_in)
+        scope = _joined(self.scope, self.synthesis.asked_in if self.synthesis else None)
         question = self.variables.get("query_str")
         if self.synthesis is None and isinstance(question, str):
             lost = sources.unfollowed.get(question, ())
@@ -61,7 +61,7 @@ class Occasion:
             request.message = request.message.replace(str(listed), "\n".join(listed))
         passages = [node.get_content(MetadataMode.LLM).strip() for node in synthesis.nodes]
         prompt = request.system + request.message
-        if all(text in prompt and not _CITED_BY_NUMBER.match(text) for text in passages):
+        if all(text in prompt and not _CITED_BY_NUMBER.search(text) for text in passages):
             request.scope = request.scope.nested(passages=passages)
         else:
             _pin(request)

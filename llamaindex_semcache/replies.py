@@ -15,8 +15,8 @@ from llama_index.core.base.llms.types import (
     ThinkingBlock,
     ToolCallBlock,
 )
-from llama_index.core.instrumentation import get_dispatcher
 from llama_index.core.instrumentation.events import BaseEvent
+from llama_index_instrumentation import get_dispatcher
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from llamaindex_semcache.messages import BOOKKEEPING, TOOL_CALL_IN_TEXT
@@ -128,7 +128,8 @@ def _value(response: Response, blocks: Sequence[Any]) -> Json:
         "arguments": message and _of_the_answer(message.additional_kwargs),
         "extras": _of_the_answer(response.additional_kwargs),
         "logprobs": response.logprobs,
-        "openai_calls": sdk_calls and type(sdk_calls[0]).__module__.startswith("openai."),
+        "sdk_calls": sdk_calls,
+        "openai": sdk_calls and type(sdk_calls[0]).__module__.startswith("openai."),
     }
     try:
         return to_jsonable_python({name: part for name, part in value.items() if part or name == "blocks"})
@@ -163,12 +164,15 @@ def _message(value: Json) -> ChatMessage:
         blocks=value["blocks"],
         additional_kwargs=value.get("arguments", {}),
     )
-    calls = [block for block in message.blocks if isinstance(block, ToolCallBlock)]
-    for call in calls:
-        if call.tool_call_id and call.tool_call_id != call.tool_name:  # some providers use the name as id
-            call.tool_call_id = _id_like(call.tool_call_id)
-    if value.get("openai_calls"):
-        message.additional_kwargs["tool_calls"] = [_openai_call(call) for call in calls]
+    new_ids = {}
+    for call in message.blocks:
+        # Some providers use the tool's name as its id.
+        if isinstance(call, ToolCallBlock) and call.tool_call_id and call.tool_call_id != call.tool_name:
+            old, call.tool_call_id = call.tool_call_id, _id_like(call.tool_call_id)
+            new_ids[old] = call.tool_call_id
+    if calls := value.get("sdk_calls"):  # streaming programs and older applications look for them here
+        calls = [_renamed(call, new_ids) for call in calls]
+        message.additional_kwargs["tool_calls"] = _as_openai(calls) if value.get("openai") else calls
     return message
 
 
@@ -178,12 +182,11 @@ def _id_like(old: str) -> str:
     return prefix + underscore + uuid.uuid4().hex[-max(len(rest), 9) :]
 
 
-def _openai_call(call: ToolCallBlock) -> object:
-    """Applications written before tool-call blocks read these objects instead."""
+def _renamed(call: Json, new_ids: Mapping[str, str]) -> Json:
+    return {key: new_ids.get(part, part) if isinstance(part, str) else part for key, part in call.items()}
+
+
+def _as_openai(calls: list[Json]) -> list[Any]:
     from openai.types.chat import ChatCompletionMessageToolCall
 
-    arguments = call.tool_kwargs if isinstance(call.tool_kwargs, str) else json.dumps(call.tool_kwargs)
-    function = {"name": call.tool_name, "arguments": arguments}
-    return ChatCompletionMessageToolCall.model_validate(
-        {"id": call.tool_call_id, "type": "function", "function": function}
-    )
+    return [ChatCompletionMessageToolCall.model_construct(**call) for call in calls]

@@ -11,10 +11,10 @@ from pathlib import PurePath
 from typing import Any
 
 from llama_index.core.base.base_retriever import BaseRetriever
-from llama_index.core.instrumentation import get_dispatcher
 from llama_index.core.instrumentation.span_handlers import NullSpanHandler
 from llama_index.core.response_synthesizers import BaseSynthesizer
 from llama_index.core.schema import BaseNode, NodeWithScore
+from llama_index_instrumentation import get_dispatcher
 
 from semcache_core.process import Recent
 from semcache_core.scope import Scope, current_scope
@@ -128,14 +128,14 @@ async def _aresumed(tokens: AsyncGenerator[str, None], finished: Synthesis) -> A
 
 
 def documents(nodes: Iterable[BaseNode]) -> dict[str, str]:
-    """Every name by which a user may know the nodes' documents, with the hash of each document."""
+    """Every name by which a user may know the nodes' documents. A document's version is its hash."""
     versions: dict[str, str] = {}
     for node in nodes:
-        source = node.source_node
-        version = (source.hash or "") if source else node.hash
-        for name in (source.node_id if source else node.node_id, *_file_names(node.metadata)):
-            # The pages of a file are documents with hashes of their own, so the file has no one version.
-            versions[name] = version if versions.get(name, version) == version else ""
+        # A file has no version: each of its pages may be a document with a hash of its own.
+        for name in _file_names(node.metadata):
+            versions.setdefault(name, "")
+        source = node.source_node or node
+        versions[source.node_id] = source.hash or ""
     return versions
 
 

@@ -88,6 +88,8 @@ def _chunks(whole: Response, deltas: list[Json], mark: Mark) -> Iterator[Respons
             blocks: list[Any] = [ThinkingBlock(content=thought)] if thought else []
             blocks += [TextBlock(text=text), *map(_begun, calls, progress)]
             chunk = ChatResponse(message=ChatMessage(role=whole.message.role, blocks=blocks))
+            if sdk_calls := whole.message.additional_kwargs.get("tool_calls", [])[: len(progress)]:
+                chunk.message.additional_kwargs["tool_calls"] = sdk_calls
         chunk.delta = delta
         chunk.additional_kwargs["semcache"] = mark
         if thinking:
