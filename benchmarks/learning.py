@@ -24,9 +24,7 @@ CASES = [
     *((name, 0.01, None) for name in ("banking77-unseen", "bitext", "yes-no", "one-offs", "new-topics")),
     ("comqa", 0.01, None),
     ("comqa", 0.05, None),
-    ("banking77", 0.01, 0.0),
-    ("banking77", 0.01, 0.05),
-    ("banking77", 0.1, 0.05),
+    *(("banking77-unseen", budget, error) for budget, error in ((0.01, 0.0), (0.01, 0.05), (0.1, 0.05))),
 ]
 
 
@@ -203,7 +201,7 @@ def timing(rows, embedder):
             open_cache(folder, embedder, on_event=events.append, **options) as cache,
         ):
             replay(cache, rows)
-        late = [event for event in events[len(rows) // 2 :] if "decide" in event.seconds]
+        late = [event for event in events[len(rows) // 2 :] if "search" in event.seconds]
         for label, chosen in (("all", late), ("hits", [event for event in late if event.layer != "miss"])):
             stages = np.array([[event.seconds[stage] for stage in ("search", "decide")] for event in chosen])
             if chosen:

@@ -20,7 +20,7 @@ NOMINAL_RISK: list[float] = sigmoid(_SCORES).tolist()
 _PIVOT = -2.5
 _CAUTION = 0.8
 """Standard deviations of margin between the expected rate and the budget."""
-_WORST_HIT = 2.5
+_WORST_HIT = 3.25
 """No hit is served whose own risk is over this many budgets.
 
 Misses just past the limit measure that risk well, while the mean over all hits rests on few labels.
@@ -79,7 +79,7 @@ class _Grid(NamedTuple):
 
 @cache
 def _grid() -> _Grid:
-    axes = np.geomspace(1e-4, 0.5, 18), np.linspace(0.4, 1.6, 9), np.sinh(np.linspace(-2.2, 2.2, 37))
+    axes = np.geomspace(1e-4, 0.5, 36), np.linspace(0.4, 1.6, 7), np.sinh(np.linspace(-2.2, 2.2, 37))
     floor, slope, shift = (axis.reshape(-1, 1) for axis in np.meshgrid(*axes))
     curves = floor + (1 - floor) * sigmoid(slope * (_SCORES - _PIVOT) + _PIVOT + shift)
     log_prior = -0.5 * ((slope - 1) / 0.25) ** 2 - 0.5 * (shift / 2) ** 2 + 0.5 * np.log1p(shift**2)

@@ -59,8 +59,6 @@ class Learner:
     def __init__(
         self, budget: float, matcher: Matcher, judge: Judge | None, *, seed: int | None = None
     ) -> None:
-        if not 0 < budget < 1:
-            raise ValueError(f"max_false_hit_rate must be above 0 and below 1 (0.01 is 1%), not {budget!r}")
         self._budget, self._matcher, self._judge = budget, matcher, judge
         # Forked workers share a seeded generator's state; the system's has none.
         self._random = random.SystemRandom() if seed is None else random.Random(seed)
@@ -80,9 +78,7 @@ class Learner:
         if trial.band is not None:
             trial.segment.note_request(trial.band)
             if verdict.layer != "miss" and self._is_drawn(trial, neighbours[0].entry.scope):
-                verdict = Verdict(
-                    "miss", "sampled", verdict.neighbour, "sent to the model to check the budget"
-                )
+                verdict = Verdict("miss", "sampled", verdict.neighbour, "a check on the budget")
         return verdict, trial
 
     def served(self, trial: Trial) -> None:
@@ -135,16 +131,13 @@ class Learner:
         """Merges saved notes into what is known, so it also serves to pool several processes' labels."""
         for title, note in notes.items():
             name = title.removeprefix(self.NOTES)
+            if not note or name == title:
+                continue
             with self._lock:
-                if (
-                    note
-                    and name != title
-                    and name not in self._segments
-                    and len(self._segments) < _MOST_SEGMENTS
-                ):
+                if name not in self._segments and len(self._segments) < _MOST_SEGMENTS:
                     self._segments[name] = Segment(self._budget)
                 segment = self._segments.get(name)
-            if note and segment:
+            if segment:
                 segment.merge(note)
 
     def forget(self) -> None:

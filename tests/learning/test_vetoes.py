@@ -1,0 +1,59 @@
+import pytest
+
+from semcache_core.entry import Entry, Neighbour
+from semcache_core.matching.learning.neighbourhood import Neighbourhood
+from semcache_core.matching.learning.vetoes import rule
+from semcache_core.matching.matcher import Matcher
+from semcache_core.models import as_embedder
+
+ORDERS = [f"cancel order {number}" for number in (123, 456, 789)]
+
+
+def ruling(question, allies, answer="cancel_order", rival=None, **options):
+    def neighbour(text, similarity):
+        return Neighbour(Entry(id=text, scope="", question=text, value="", text=answer), similarity)
+
+    near = [neighbour(text, 0.95 - 0.01 * place) for place, text in enumerate(allies)]
+    rivals = [neighbour("cancel order 999", rival)] if rival else []
+    around = Neighbourhood(near, rivals, support=1, opposition=0, novelty=0, confusion=0)
+    return rule(Matcher(as_embedder("default"), None, **options), question, around)
+
+
+def test_a_number_yields_when_other_numbers_got_the_same_answer():
+    found = ruling("cancel order 124", ORDERS)
+    assert (found.veto, found.overruled) == (None, True)
+
+
+@pytest.mark.parametrize(
+    ("question", "allies", "options"),
+    [
+        ("cancel order 124", ORDERS[:1], {}),
+        ("cancel order 124", ORDERS[:2], {}),
+        ("cancel order 124", ["cancel order 123", "please cancel order 123", "drop order 123"], {}),
+        ("cancel 2 items of order 124", [f"cancel {n} items of order 123" for n in (2, 5, 6, 7)], {}),
+        ("cancel 2 items of order 12", [f"cancel {n} items of order 123" for n in (2, 5, 6, 7)], {}),
+        ("cancel order 124", ORDERS, {"answer": "Order 123 is cancelled"}),
+        ("cancel order 124", ORDERS, {"rival": 0.945}),
+    ],
+    ids=["alone", "two values", "one value", "another number varies", "prefix", "quoted", "contradicted"],
+)
+def test_a_number_stands_without_direct_evidence(question, allies, options):
+    assert ruling(question, allies, **options).veto.kind == "numbers"
+
+
+def test_negation_yields_only_to_an_entry_that_is_negated_too():
+    allies = ["my card is broken", "my card is failing", "my card has stopped"]
+    assert ruling("my card is not working", allies).veto.kind == "negation"
+    found = ruling("my card is not working", [*allies, "the card does not work"])
+    assert (found.veto, found.neighbour.entry.question) == (None, "the card does not work")
+
+
+def test_a_lone_entry_overrules_no_veto():
+    assert ruling("how do I disable backups", ["how do I enable backups"]).veto
+
+
+def test_users_guards_and_protected_terms_never_yield():
+    refuse_124 = [lambda a, b: "special" if "124" in a else None]
+    assert ruling("cancel order 124", ORDERS, guards=refuse_124).veto.kind == "custom guard"
+    plans = ["cancel my Free plan", "cancel my Pro plan", "cancel my Team plan"]
+    assert ruling("cancel the Pro plan", plans, protected_terms=["Pro", "Free"]).veto.kind == "protected term"
