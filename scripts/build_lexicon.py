@@ -109,7 +109,7 @@ def parse_synset(fields: list[str]) -> Synset:
 
 def rarities() -> dict[str, int]:
     """The embedder's vocabulary is in order of frequency."""
-    vocabulary = json.loads(ModelFiles(EMBEDDER).get("tokenizer.json").read_bytes())["model"]["vocab"]
+    vocabulary = json.loads(ModelFiles.of(EMBEDDER).get("tokenizer.json").read_bytes())["model"]["vocab"]
     words = [word for word in sorted(vocabulary, key=vocabulary.get) if re.fullmatch("[a-z]{2,}", word)]
     return {word: min(RAREST - 1, int(math.log2(1 + rank / 60))) for rank, word in enumerate(words)}
 

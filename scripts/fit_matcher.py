@@ -1,12 +1,13 @@
-"""Fits the weights that turn the matcher's signals into a confidence: one logistic regression.
+"""Fits the local verifier's head, then the weights that turn all the signals into a confidence.
 
     python scripts/fit_matcher.py
 
-It reads only the project's own model-labelled tuning pairs. Run it after any change to the guards, the
-signals, the word tables or the verifier.
+Both are logistic regressions, fitted only on the project's own model-labelled tuning pairs. Run this after
+any change to the guards, the signals, the word tables or the verifier. It takes a few minutes.
 """
 
 import json
+import zlib
 from collections import Counter
 from collections.abc import Iterator
 from itertools import combinations, product
@@ -17,11 +18,16 @@ import numpy as np
 
 from semcache_core.matching import evidence, guards
 from semcache_core.matching.alignment import Alignment
-from semcache_core.models import LocalVerifier
+from semcache_core.models import LocalVerifier, OnnxEmbedder
+from semcache_core.models.verifiers import HEAD_FILE
 
 FAMILIES = Path(__file__).parent / "data" / "families.txt"
 TUNING_PAIRS = Path(__file__).parents[1] / "benchmarks" / "data" / "pairs-tune.jsonl"
-PENALTY = 2.0
+FOLDS = 5
+HEAD_PENALTY = 400.0
+SIGNAL_PENALTY = 2.0
+VETOED_IMPORTANCE = 0.3
+"""The verifier learns from vetoed pairs too, but it will never be asked about them."""
 FEWEST_FAMILIES = 3
 """A signal seen in fewer families gets no weight of its own."""
 
@@ -44,33 +50,63 @@ def pairs() -> Iterator[Pair]:
         yield Pair(row["a"], row["b"], row["same"], row["a"])
 
 
-def examples(verify) -> Iterator[tuple[Pair, evidence.Signals]]:
-    """The pairs that the guards leave undecided."""
-    for pair in pairs():
-        alignment = Alignment(pair.a, pair.b)
-        if not any(guards.vetoes(alignment)) and not alignment.same_words():
-            entailment = evidence.log_odds(verify(pair.a, pair.b))
-            yield pair, {**evidence.signals(alignment), evidence.ENTAILMENT: entailment}
+def undecided(pair: Pair) -> Alignment | None:
+    alignment = Alignment(pair.a, pair.b)
+    return None if any(guards.vetoes(alignment)) or alignment.same_words() else alignment
 
 
-def fit(rows: list[tuple[Pair, evidence.Signals]]) -> dict[str, float]:
+def regress(values: np.ndarray, same: np.ndarray, penalty: float, importance=1.0) -> np.ndarray:
+    """Logistic regression by Newton's method."""
+    weights = np.zeros(values.shape[1], dtype=values.dtype)
+    for _ in range(7):
+        predicted = 0.5 + 0.5 * np.tanh(values @ weights / 2)
+        gradient = values.T @ (importance * (predicted - same)) + penalty * weights
+        scaled = values * np.sqrt(importance * predicted * (1 - predicted))[:, None]
+        weights -= np.linalg.solve(scaled.T @ scaled + penalty * np.eye(len(weights)), gradient)
+    return weights
+
+
+def fit_head(rows: list[Pair], features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The head, and each pair's log odds under a head that has not seen the pair's family."""
+    mean, spread = features.mean(axis=0), features.std(axis=0)
+    values = np.c_[(features - mean) / spread, np.full(len(rows), 10)].astype(np.float32)
+    same = np.array([pair.same for pair in rows])
+    importance = np.array([1 if undecided(pair) else VETOED_IMPORTANCE for pair in rows], dtype=np.float32)
+    folds = np.array([zlib.crc32(pair.family.encode()) % FOLDS for pair in rows])
+    unseen, heads = np.zeros(len(rows)), []
+    for fold in range(FOLDS):
+        seen = folds != fold
+        heads.append(regress(values[seen], same[seen], HEAD_PENALTY, importance[seen]))
+        unseen[~seen] = values[~seen] @ heads[-1]
+    head = np.mean(heads, axis=0)
+    weights = head[:-1] / spread
+    return np.r_[weights, 10 * head[-1] - weights @ mean], unseen
+
+
+def examples(rows: list[Pair], scores: np.ndarray, embed) -> Iterator[tuple[Pair, evidence.Signals]]:
+    for pair, score in zip(rows, scores, strict=True):
+        if alignment := undecided(pair):
+            signals = evidence.signals(alignment, float(embed(pair.a) @ embed(pair.b)))
+            yield pair, {**signals, evidence.VERIFIER: evidence.log_odds(0.5 + 0.5 * np.tanh(score / 2))}
+
+
+def fit_signals(rows: list[tuple[Pair, evidence.Signals]]) -> dict[str, float]:
     seen = {(name, pair.family) for pair, signals in rows for name, value in signals.items() if value}
-    names = sorted(
-        name for name, count in Counter(name for name, _ in seen).items() if count >= FEWEST_FAMILIES
-    )
+    families = Counter(name for name, _ in seen)
+    names = sorted(name for name, count in families.items() if count >= FEWEST_FAMILIES)
     values = np.array([[signals.get(name, 0) for name in names] for _, signals in rows], dtype=float)
-    same = np.array([pair.same for pair, _ in rows])
-    weights = np.zeros(len(names))
-    for _ in range(12):  # Newton's method
-        predicted = 1 / (1 + np.exp(-values @ weights))
-        gradient = values.T @ (predicted - same) + PENALTY * weights
-        curvature = (values.T * predicted * (1 - predicted)) @ values + PENALTY * np.eye(len(names))
-        weights -= np.linalg.solve(curvature, gradient)
+    weights = regress(values, np.array([pair.same for pair, _ in rows]), SIGNAL_PENALTY)
     return {name: round(float(weight), 3) for name, weight in zip(names, weights, strict=True)}
 
 
+def main() -> None:
+    rows, verifier = list(pairs()), LocalVerifier()
+    head, scores = fit_head(rows, np.array([verifier.features(pair.a, pair.b) for pair in rows]))
+    HEAD_FILE.write_text(json.dumps([round(float(weight), 5) for weight in head]) + "\n")
+    weights = fit_signals(list(examples(rows, scores, OnnxEmbedder().embed)))
+    evidence.WEIGHTS_FILE.write_text(json.dumps(weights, indent=0) + "\n")
+    print(f"Fitted the head and {len(weights)} signal weights on {len(rows)} pairs")
+
+
 if __name__ == "__main__":
-    rows = list(examples(LocalVerifier().verify))
-    fitted = fit(rows)
-    evidence.WEIGHTS_FILE.write_text(json.dumps(fitted, indent=0) + "\n")
-    print(f"{len(fitted)} weights from {len(rows)} pairs")
+    main()

@@ -14,7 +14,6 @@ _IDLE = frozenset({BREAK, "a", "an", "the"})
 _ALIKE_ASKS = [
     {"how to", "how"},
     {"how to", "any way"},
-    {"how to", "where to"},
     {"how to", "statement"},
     {"can", "any way"},
     {"where", "where to"},
@@ -24,12 +23,15 @@ _UNSURE_ASKS = [
     {"when", "how long"},
     {"how", "how much"},
     {"how", "how long"},
+    {"how", "how many"},
     {"how", "what"},
     {"how", "statement"},
     {"whether", "statement"},
     {"whether", "any way"},
     {"can", "statement"},
 ]
+_LEFT_TO_A_NOUN = dict.fromkeys(YES_OR_NO, frozenset({"whether"}))
+_LEFT_TO_A_NOUN |= dict.fromkeys(("how long", "how much"), OPEN | {"how many"})
 
 
 @dataclass(slots=True)
@@ -62,10 +64,8 @@ class Alignment:
         """One of same, alike, unsure and different."""
         self.extra_a, self.extra_b = self.a.left_over(), self.b.left_over()
         self.extra = self.extra_a + self.extra_b
-
-    def pairs(self) -> list[tuple[int, int]]:
+        self.pairs = [(i, j) for i, j in enumerate(self.a.partners) if j >= 0 and self.b.partners[j] == i]
         """The indices of the mentions that are each other's partner, in the first question's order."""
-        return [(i, j) for i, j in enumerate(self.a.partners) if j >= 0 and self.b.partners[j] == i]
 
     def same_words(self) -> bool:
         """They differ only in spelling, punctuation, courtesies, articles and the words that ask."""
@@ -73,17 +73,18 @@ class Alignment:
         return self.asks == "same" and ours == theirs
 
     def _match_same_words(self) -> None:
-        """Repeated words pair off in order, and any spare one takes the first partner."""
-        for (i, x), (j, y) in product(enumerate(self.a.reading.mentions), enumerate(self.b.reading.mentions)):
-            if not x.term.forms.isdisjoint(y.term.forms):
-                if not self.a.links[i] and not self.b.links[j]:
-                    self.a.partners[i], self.b.partners[j] = j, i
-                    self.a.links[i] = self.b.links[j] = Link.SAME
-        for side, other in ((self.a, self.b), (self.b, self.a)):
-            forms = frozenset().union(*(mention.term.forms for mention in other.reading.mentions))
-            for index, mention in enumerate(side.reading.mentions):
-                if not side.links[index] and not forms.isdisjoint(mention.term.forms):
-                    side.links[index] = Link.SAME
+        """Repeated words pair off in order. A spare one counts as matched, but has no partner."""
+        a, b = self.a, self.b
+        matches = [
+            (i, j)
+            for i, x in enumerate(a.reading.mentions)
+            for j, y in enumerate(b.reading.mentions)
+            if not x.term.forms.isdisjoint(y.term.forms)
+        ]
+        for i, j in matches:
+            if a.partners[i] < 0 and b.partners[j] < 0:
+                a.partners[i], b.partners[j] = j, i
+            a.links[i] = b.links[j] = Link.SAME
 
     def _match_phrases(self) -> None:
         for side, other in ((self.a, self.b), (self.b, self.a)):
@@ -124,16 +125,18 @@ def _listed_link(phrase: Phrase, other: Phrase) -> Link:
 
 def _name_one_thing(x: Mention, y: Mention, found: Link) -> bool:
     """As "Bombay" and "Mumbai" do. "Pro" and "Professional" may be two plans."""
-    return found == Link.NEAR and x.term.kind == y.term.kind == "name"
+    return found == Link.AKIN and x.term.kind == y.term.kind == "name"
 
 
 def _names_the_ask(side: Side, kind: str) -> bool:
     """Whether an open question asks for this kind of thing by a noun, as "what is the price" does."""
     (own,) = side.reading.asks
-    if own not in ({"whether"} if kind in YES_OR_NO else {*OPEN, "how much"} if kind == "how long" else OPEN):
-        return False
-    nouns = english().asks.get(kind.replace("where to", "where"), frozenset())
     mentions = side.reading.mentions
+    if (own, kind) == ("how to", "where to"):  # The same, of something that is done on a screen.
+        return any(mention.term.forms & english().asks[kind] for mention in mentions[:1])
+    if own not in _LEFT_TO_A_NOUN.get(kind, OPEN):
+        return False
+    nouns = english().asks.get("where" if kind == "where to" else kind, frozenset())
     for index, mention in enumerate(mentions):
         if mention.term.forms & nouns and (index < 3 or index == len(mentions) - 1):
             side.join((index,), -1, Link.SYNONYM)

@@ -1,4 +1,7 @@
-"""What kind of thing a question asks for, and what is left of it without the asking."""
+"""What kind of thing a question asks for, and what is left of it without the asking.
+
+The text here is tokens joined by spaces, with a space before them and a clause break after.
+"""
 
 import re
 from functools import cache
@@ -11,69 +14,60 @@ OPEN = frozenset({"what", "statement"})
 
 _AUX = "(?:is|are|am|was|were|do|does|did|has|have|had|will|would|can|could|should|may|must|shall)"
 _ME = "(?:i|we|you|one|someone|people)"
-_OPENS = "(?:(?<=^ )|(?<= , )|(?<= and )|(?<= but )|(?<= so ))"
-_CLAUSE = "(?:(?<=^ )|(?<= , ))"
-_ENDS = "(?= ,| $)"
-_TELL = "(?:tell (?:me|us)|explain(?: to me)?|show me|let me know|describe|clarify|remind me|teach me|say)"
 _WH = "(?:how|what|why|when|where|who|which|if|whether)"
-_WAY = "(?:ways?|steps|process|procedure|instructions|tips|guide|tutorial|directions|command)"
+_CLAUSE = "(?:(?<=^ )|(?<= , ))"
+_OPENS = f"(?:{_CLAUSE}|(?<= and )|(?<= but )|(?<= so ))"
+_ENDS = "(?= ,)"
+_TELL = "(?:tell (?:me|us)|explain(?: to me)?|show me|let me know|describe|clarify|remind me|teach me)"
+_WAY = "(?:ways?|steps|process|procedure|instructions|tips|guide|tutorial|command|methods?|approach|advice)"
 _THE_BEST = "(?:(?:the|a|some|your) )?(?:(?:best|right|proper|correct|good|recommended) )?"
+_WISHES = "(?:want|need|would like|would love|wanted|wish|am trying|am looking)"
 
-_LEAD_IN = re.compile(
-    rf"{_OPENS}(?:(?:(?:can|could|would|will) (?:you|someone|anyone|somebody) |"
-    rf"i (?:want|need|would like) you to )(?:{_TELL}|help me understand|(?=give|list|recommend|suggest|help|walk|"
-    rf"provide|define|name|compare|summar))|(?:do you|does anyone|would you|do you happen to) know|"
-    rf"(?:i|we) (?:want|need|would like|would love|wanted|am trying) to (?:know|understand|find out|ask|learn(?= {_WH}))|"
-    rf"(?:i (?:was|am) )?(?:wondering|curious)|i wonder|any ideas?(?= {_WH})|help me understand|{_TELL}(?<!say)|"
-    rf"i (?:do not (?:know|understand)|am not sure)(?= {_WH}))(?: about)?(?: |(?<= ))"
+_LEAD_INS = (
+    f"(?:(?:can|could|would|will) (?:you|someone|anyone|somebody)|i {_WISHES} you to) "
+    f"(?:{_TELL}|help me understand|(?=give|list|recommend|suggest|help|walk|provide|define|name|compare))",
+    "(?:do you|does anyone|would you|do you happen to) know",
+    f"(?:i|we) {_WISHES} to (?:know|understand|find out|ask|learn(?= {_WH}))",
+    f"(?:i (?:was|am) )?(?:wondering|curious)|i wonder|help me understand|{_TELL}",
+    f"(?:any ideas?|i do not (?:know|understand)|(?:i am )?not sure)(?= {_WH})",
+    f"(?:can|could|may) i (?:ask|know)(?= {_WH})",
 )
+_LEAD_IN = re.compile(f"{_OPENS}(?:{'|'.join(_LEAD_INS)})(?: about)?(?: |(?<= ))")
 
 # The first pattern that fits at a place wins. What it matches is taken out of the question.
 _KINDS = (
-    ("why", f"why|how come|(?:(?:what (?:is|are) )?(?:the )?{_OPENS}?reasons?) (?:for|that|behind|why)"),
-    (
-        "why",
-        "what (?:is |are |was |were |could be |can )?(?:causing|cause(?:s|d)?|the (?:cause|reason)s?(?= of| ,| $| i| my))",
-    ),
-    ("why", f"what (?:makes|is making|leads to|led to|triggers)|{_CLAUSE}causes of"),
-    (
-        "what if",
-        "what (?:(?:will|would) happen|happens|occurs|becomes)(?= (?:if|when|to|of|,) )|what(?= if )",
-    ),
-    ("what if", "what (?:is|are) the consequences? of"),
-    ("how long", "how long|how much time"),
-    ("how much", "how (?:much|many)"),
-    (
-        "how to",
-        f"how (?:(?:do|can|could|should|would|might|does) {_ME}(?: go about)?|to|(?:i|we) (?:can|do))",
-    ),
-    (
-        "how to",
-        "what (?:do|can|should|must) (?:i|we) (?:(?:need|have) to )?do(?: about)?|what to do|what now",
-    ),
+    ("why", f"why|how come|(?:what (?:is|are) |{_CLAUSE})(?:the )?reasons? (?:for|that|behind|why)"),
+    ("why", "what (?:is|are|was|were|could be) the (?:cause|reason)s?(?= (?:of|,|i|my|the) )"),
+    ("why", f"what (?:(?:is |could be )?causing|(?:can )?cause[sd]?)|{_CLAUSE}causes of"),
+    ("why", "what (?:makes|is making|leads to|led to|triggers)"),
+    ("what if", "what (?:(?:will|would) happen|happens|occurs|becomes)(?= (?:if|when|to|of|,) )"),
+    ("what if", f"what(?= if )|(?:what (?:is|are) the |{_CLAUSE})consequences? of"),
+    ("how long", "how long(?: (?:does|will|would) it take)?(?: (?:until|before))?|how much time"),
+    ("how much", "how much"),
+    ("how many", "how many"),
+    ("how to", f"how (?:do|can|could|should|would|might|does) {_ME}(?: go about)?"),
+    ("how to", "how to|how (?:i|we) (?:can|do)|what to do|what now|walk me through"),
+    ("how to", "what (?:do|can|should|must) (?:i|we) (?:(?:need|have) to )?do(?: about)?"),
     ("how to", f"(?:what (?:is|are) |{_CLAUSE}|give me ){_THE_BEST}{_WAY} (?:to|for|of|on)|ways? to"),
-    ("how to", f"what steps (?:do|should) i take|(?:steps|instructions|tutorial|how){_ENDS}|walk me through"),
+    ("how to", "what steps (?:(?:do|should) i take|are needed)|what command|what is involved in"),
+    ("how to", f"(?:steps|instructions|tutorial|guide|tips|how){_ENDS}"),
     ("any way", "is there (?:a|any|some) way (?:to|i can|for me to)"),
     ("where to", "where (?:(?:do|can|should) (?:i|we|you)|to)"),
     ("how", "how"),
-    ("where", f"{_OPENS}where|where(?= {_AUX}| ,| $)"),
-    (
-        "when",
-        f"when(?= {_AUX} | to | ,| $| and wh)|{_CLAUSE}when(?! [^,]*(?:, [^,]|{_WH}|{_AUX} (?:i|we|you) ))",
-    ),
-    ("who", f"{_OPENS}whom?|(?:(?<= by )|(?<= to )|(?<= with )|(?<= for ))whom?|whom?{_ENDS}"),
+    ("where", f"{_OPENS}where|where(?= {_AUX} | ,)"),
+    ("when", f"when(?= {_AUX} | to | ,| and wh)|{_CLAUSE}when(?! [^,]*(?:, [^,]|{_WH} |{_AUX} {_ME} ))"),
+    ("who", f"(?:{_OPENS}|(?<= by )|(?<= to )|(?<= with )|(?<= for ))whom?|whom?{_ENDS}"),
     ("what", "(?<= and )(?:what|which)|what(?=[^,]* and (?:how|why|when|where|who) )"),
-    ("can", f"{_OPENS}(?:(?:can|could|may)(?! not)|is it possible(?: to)?|(?:am i|are we|are you) able to)"),
+    ("can", f"{_OPENS}(?:(?:can|could|may)(?! not)|is it possible(?: to)?|(?:am i|are {_ME}) able to)"),
     ("should", f"{_CLAUSE}(?:should|shall)"),
-    ("must", f"{_CLAUSE}(?:must|(?:do|will) {_ME} (?:have|need) to)"),
+    ("must", f"{_CLAUSE}(?:must|(?:do|will) {_ME} (?:have to|need(?: to)?))"),
     ("whether", f"{_CLAUSE}(?={_AUX} (?!not ))"),
 )
 _ASK = re.compile("(?<= )(?:" + "|".join(f"({pattern})" for _, pattern in _KINDS) + r")(?:(?<= )|(?= ))")
-_WISH = re.compile(
-    rf"{_OPENS}(?:(?:(?:i|we) )?(?:want|need|would like|wish|am trying|am looking) to|(?:i need )?help(?: me)?(?: to| with)?) "
-)
-_WHAT = re.compile(rf"(?<= )(?:what|which) |{_CLAUSE}(?:define|list|name|give me|show) ")
-_ASKS_IF = re.compile(r"(?:if|whether) (?:(?:i|we|you) (can|should|must) )?")
+_WISH = re.compile(f"{_OPENS}(?:(?:(?:i|we) )?{_WISHES} to|(?:i need )?help(?: me)?(?: to| with)?) ")
+_WHAT = re.compile(f"(?<= )(?:what|which) |{_CLAUSE}(?:define|list|name|give me|show) ")
+_ASKS_IF = re.compile("(?:if|whether) (?:(i|we|you) (can|should|must) )?")
+_EMPTY_CLAUSE = re.compile(f"{_CLAUSE}, (?=.)|(?<= , ), $")
 
 
 @cache
@@ -84,18 +78,14 @@ def _courtesy() -> re.Pattern[str]:
         "|".join(sorted(items, key=len, reverse=True))
         for items in (tables.courtesies, tables.asides, tables.grammar)
     )
+    openers = f"(?:(?:{courtesies}|{asides}) ){{1,5}}(?=(?:,|{grammar}|tell|explain) )(?!(?:with|me|to|of) )"
     not_named = "".join(f"(?<! {word} )" for word in ("a", "the", "to", "for", "of", "word", "say"))
-    return re.compile(
-        f"(?<= )(?:{_CLAUSE}(?:(?:{courtesies}|{asides}) )+(?=(?:,|{grammar}|tell|explain) )(?!(?:with|me|to|of) )"
-        f"|{not_named}(?:(?:{asides}) (?!means? |\\d|cause )|(?:thanks|thank you|thx) (?=, $)))"
-    )
+    anywhere = rf"(?:{asides}) (?!means? |\d|cause )|(?:thanks|thank you|thx) (?=, $)"
+    return re.compile(f"(?<= )(?:{_CLAUSE}{openers}|{not_named}(?:{anywhere}))")
 
 
 def without_courtesies(text: str) -> str:
-    """Takes and gives tokens joined by spaces, with a space before them and a clause break after."""
-    return re.sub(
-        "(?<= , )(?:, )+|^ (?:, )+", lambda found: " " * (found[0][0] == " "), _courtesy().sub("", text)
-    )
+    return _EMPTY_CLAUSE.sub("", _courtesy().sub("", text))
 
 
 def split_ask(text: str) -> tuple[frozenset[str], str]:
@@ -108,9 +98,11 @@ def split_ask(text: str) -> tuple[frozenset[str], str]:
 
     lead_in = _LEAD_IN.search(text)
     if lead_in:
-        asks_if = _ASKS_IF.match(text, lead_in.end())
-        kinds.update([asks_if[1] or "whether"] if asks_if else [])
-        text = text[: lead_in.start()] + text[(asks_if or lead_in).end() :]
+        before, after = text[: lead_in.start()], text[lead_in.end() :].removeprefix(", ") or ", "
+        if asks_if := _ASKS_IF.match(after):
+            kinds.add(asks_if[2] or "whether")
+            after = f"{asks_if[1] or ''} {after[asks_if.end() :]}".lstrip()
+        text = before + after
     text, wishes = _WISH.subn("", _ASK.sub(take, text))
     if kinds - YES_OR_NO and " and " not in text and " or " not in text and text.count(",") == 1:
         kinds -= YES_OR_NO

@@ -21,6 +21,7 @@ class English:
         self.units = {name: line[0] for line in _lines(tables["units"]) for name in line}
         self.spellings = {other: line[0] for line in _lines(tables["spellings"]) for other in line[1:]}
         self.asks = _headed(tables["asks"])
+        self.prepositions = _grouped(tables["prepositions"])
         self.contrasts = _grouped(tables["contrasts"])
         self.synonyms = _grouped(tables["synonyms"])
         self.near_synonyms = _headed(tables["synonyms"])
@@ -32,6 +33,10 @@ class English:
         for first, *rest in map(str.split, sorted(self.listed)):
             if rest:
                 self.phrases[first].append(rest)
+
+
+def words_of(text: str) -> frozenset[str]:
+    return frozenset(text.split())
 
 
 @cache

@@ -10,11 +10,15 @@ from pathlib import Path
 from semcache_core.matching.alignment import Alignment, Side
 from semcache_core.matching.terms import Link
 
+_MIDDLING_SIMILARITY = 0.8
+
 Signals = dict[str, float]
 
 
-def signals(pair: Alignment) -> Signals:
+def signals(pair: Alignment, similarity: float | None) -> Signals:
+    """The similarity is the default embedder's. Others' scales are unknown, so theirs is left out."""
     found: Signals = defaultdict(float, baseline=1)
+    found["similarity"] = 0 if similarity is None else 10 * (similarity - _MIDDLING_SIMILARITY)
     for side in (pair.a, pair.b):
         _add_terms(found, side)
     _add_shape(found, pair)
@@ -45,7 +49,7 @@ def _add_terms(found: Signals, side: Side) -> None:
 
 def _add_shape(found: Signals, pair: Alignment) -> None:
     a, b = pair.a.reading, pair.b.reading
-    pairs = pair.pairs()
+    pairs = pair.pairs
     heavy = [sum(m.kind != "light" for m in extra) for extra in (pair.extra_a, pair.extra_b)]
     found["any unmatched word"] = any(heavy)
     found["unmatched words on both sides"] = all(heavy)
@@ -74,7 +78,7 @@ def _add_shape(found: Signals, pair: Alignment) -> None:
 
 
 WEIGHTS_FILE = Path(__file__).parent / "data" / "weights.json"
-ENTAILMENT = "entailment"
+VERIFIER = "verifier"
 
 
 @cache
@@ -85,7 +89,7 @@ def weights() -> dict[str, float]:
 
 
 def log_odds(probability: float) -> float:
-    bounded = min(max(probability, 0.01), 0.99)
+    bounded = min(max(probability, 0.001), 0.999)
     return math.log(bounded / (1 - bounded))
 
 
@@ -95,7 +99,7 @@ def weighed(found: Signals) -> dict[str, float]:
     return {name: value * known[name] for name, value in found.items() if value and name in known}
 
 
-def confidence(wording: float, entailment: float) -> float:
+def confidence(wording: float, verifier: float) -> float:
     """From the sum of the weighed signals and the local verifier's score."""
-    total = wording + weights()[ENTAILMENT] * log_odds(entailment)
+    total = wording + weights()[VERIFIER] * log_odds(verifier)
     return 1 / (1 + math.exp(-max(total, -50)))

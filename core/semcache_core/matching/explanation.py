@@ -25,6 +25,8 @@ class Explanation:
     """None when it was not asked."""
     confidence: float | None
     confidence_needed: float
+    learned: str = ""
+    """What learning mode makes of the pair."""
 
     @property
     def hit(self) -> bool:
@@ -43,5 +45,6 @@ class Explanation:
             "verifier": "not asked" if self.verifier is None else f"{self.verifier:.2f}",
             "confidence": f"{reached} (needs {self.confidence_needed:g})",
             "decision": f"{f'hit ({self.layer})' if self.hit else 'miss'}: {self.detail or self.reason}",
+            "learned": self.learned,
         }
-        return "\n".join(f"{name:<11} {value}" for name, value in rows.items())
+        return "\n".join(f"{name:<11} {value}" for name, value in rows.items() if value)

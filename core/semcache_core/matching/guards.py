@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from itertools import pairwise, product
 
 from semcache_core.matching.alignment import Alignment, Side
-from semcache_core.matching.english import english
-from semcache_core.matching.order import changed_role, swapped_terms
+from semcache_core.matching.english import english, words_of
+from semcache_core.matching.order import changed_preposition, swapped_terms
 from semcache_core.matching.reading import Mention, Reading
 from semcache_core.matching.terms import Link, Term, are_opposed
 from semcache_core.matching.tokens import BREAK
@@ -16,9 +16,7 @@ from semcache_core.matching.tokens import BREAK
 HARD = frozenset(
     {"numbers", "units", "dates", "identifiers", "quoted text", "negation", "protected term", "custom guard"}
 )
-_OFTEN_IDLE = frozenset(
-    {"up", "out", "off", "down", "after", "under", "he", "she", "his", "her", "him", "instead"}
-)
+_OFTEN_IDLE = words_of("up out off down over around under he she his her him instead all")
 _DIGITS = re.compile(r"\d+")
 _PERSONS = {"i": "I", "me": "I", "we": "I", "us": "I", "you": "you"}
 
@@ -131,7 +129,10 @@ def unmatched_terms(pair: Alignment) -> Iterator[Veto]:
             [t for t in _texts(extra, "decisive") if t not in _OFTEN_IDLE]
             for extra in (pair.extra_a, pair.extra_b)
         )
-        if ours or theirs:
+        reworded = ours != _texts(pair.extra_a, "decisive", "word") or theirs != _texts(
+            pair.extra_b, "decisive", "word"
+        )
+        if (ours or theirs) and not (reworded and pair.extra_a and pair.extra_b):
             yield veto("added qualifier", ours, theirs)
 
 
@@ -149,10 +150,10 @@ def _distinctive(side: Side, other: Side) -> list[Term]:
 
 
 def roles(pair: Alignment) -> Iterator[Veto]:
-    if changed := changed_role(pair):
-        yield veto("direction", *([f"{mention.role} {mention.term.text}"] for mention in changed))
+    if term := changed_preposition(pair):
+        yield veto("direction", *([f"{mention.role} {mention.term.text}"] for mention in (term.a, term.b)))
     if swapped := swapped_terms(pair):
-        yield veto("swapped roles", *([mention.term.text] for mention in swapped))
+        yield veto("swapped roles", *([term.a.term.text] for term in swapped))
 
 
 def kind_asked(pair: Alignment) -> Iterator[Veto]:
@@ -163,7 +164,7 @@ def kind_asked(pair: Alignment) -> Iterator[Veto]:
         pair.asks == "unsure" and nothing_says_so and asks != {"whether", "statement"}
     ):
         yield veto("kind of question", sorted(a.asks), sorted(b.asks))
-    elif a.modal and b.modal and a.modal != b.modal:
+    elif a.modal and b.modal and a.modal != b.modal and not pair.extra:
         yield veto("kind of question", [a.modal], [b.modal])
 
 
@@ -175,10 +176,21 @@ def tense(pair: Alignment) -> Iterator[Veto]:
             yield veto("tense", [a.tense], [b.tense])
 
 
+def agency(pair: Alignment) -> Iterator[Veto]:
+    """Tells "my flight was cancelled" from "I cancelled my flight"."""
+    a, b = pair.a.reading, pair.b.reading
+    for i, j in pair.pairs:
+        x, y = a.mentions[i], b.mentions[j]
+        if x.term.text.endswith("ed") and y.term.text.endswith("ed"):
+            before = a.words[x.place - 1], b.words[y.place - 1]
+            if {"i", "we"}.intersection(before) and {"was", "were", "got", "is", "been"}.intersection(before):
+                yield veto("person", *([f"{word} {x.term.text}"] for word in before))
+
+
 def _inflected_alike(pair: Alignment) -> bool:
     """Unlike "who is the author" and "who was it written by", where the tense belongs to another verb."""
     ours, theirs = pair.a.reading.mentions, pair.b.reading.mentions
-    return all(ours[i].term.part == theirs[j].term.part for i, j in pair.pairs())
+    return all(ours[i].term.part == theirs[j].term.part for i, j in pair.pairs)
 
 
 def person(pair: Alignment) -> Iterator[Veto]:
@@ -190,7 +202,7 @@ def person(pair: Alignment) -> Iterator[Veto]:
     replaced = ours and theirs and set(ours).isdisjoint(theirs) and not about_anyone and not pair.extra
     if reversed_ or (replaced and _texts(a.mentions) == _texts(b.mentions)):
         yield veto("person", ours, theirs)
-    for i, j in pair.pairs()[:1] if not about_anyone and not pair.extra else ():
+    for i, j in pair.pairs[:1] if not about_anyone and not pair.extra else ():
         owners = {a.mentions[i].owner, b.mentions[j].owner}
         if owners == {"my", "your"} or (a.asks == b.asks == {"what"} and owners == {"my", "a"}):
             yield veto(
@@ -236,7 +248,7 @@ def _qualifies(mention: Mention) -> bool:
 
 def _same_frame(pair: Alignment) -> bool:
     """The terms that both questions have are the same words in the same order."""
-    pairs = pair.pairs()
+    pairs = pair.pairs
     in_order = all(j < m for (_, j), (_, m) in pairwise(pairs))
     return (
         pair.asks == "same" and in_order and not any(Link.LOOSE < found < Link.SAME for found in pair.a.links)
@@ -254,6 +266,7 @@ GUARDS: tuple[Callable[[Alignment], Iterator[Veto]], ...] = (
     kind_asked,
     tense,
     person,
+    agency,
     changed_words,
 )
 

@@ -13,6 +13,7 @@ from semcache_core.matching.guards import Veto
 from semcache_core.matching.settings import MatchSettings
 from semcache_core.matching.tasks import sets_wording_task, task_in_question
 from semcache_core.matching.verdict import Verdict
+from semcache_core.models.embedders import OnnxEmbedder
 from semcache_core.models.language import is_english
 from semcache_core.models.protocols import Embedder
 
@@ -54,6 +55,7 @@ class Matcher:
         protected_terms: Iterable[str] = (),
     ) -> None:
         self._embedder = embedder
+        self._knows_scale = isinstance(embedder, OnnxEmbedder) and embedder.name == OnnxEmbedder().name
         self._verify = verify
         self._weighs_wording = local_verifier or verify is None
         self._guards = tuple(guards)
@@ -120,12 +122,16 @@ class Matcher:
             elif settings.accept_threshold and neighbour.similarity >= settings.accept_threshold:
                 return Verdict("semantic", "accept threshold", neighbour, "similar enough, and no veto"), None
             else:
-                weighed = evidence.weighed(evidence.signals(pair)) if pair and self._weighs_wording else {}
-                candidates.append(_Candidate(neighbour, weighed))
+                candidates.append(_Candidate(neighbour, self._weigh(pair, neighbour.similarity)))
         if not candidates:
             return (refusals[0] if refusals else Verdict("miss", "below threshold")), None
         best = max(candidates, key=lambda candidate: candidate.log_odds)
         return self._judge(question, best, settings.lowest_confidence), best
+
+    def _weigh(self, pair: Alignment | None, similarity: float) -> dict[str, float]:
+        if pair is None or not self._weighs_wording:
+            return {}
+        return evidence.weighed(evidence.signals(pair, similarity if self._knows_scale else None))
 
     def _judge(self, question: str, candidate: _Candidate, needed: float) -> Verdict:
         neighbour, reason = candidate.neighbour, "wording"

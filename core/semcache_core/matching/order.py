@@ -1,227 +1,214 @@
-"""Notices when two questions put the same terms in different roles."""
+"""Notices when two questions put the same terms in different roles.
 
+There is no parser. Each rule looks at word order, prepositions and verb endings for one kind of swap.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import combinations, pairwise
+from typing import NamedTuple
 
 from semcache_core.matching.alignment import Alignment
+from semcache_core.matching.english import english, words_of
 from semcache_core.matching.reading import ROLES, Mention, Reading
 from semcache_core.matching.tokens import BREAK
 
-_SYMMETRIC = frozenset(
-    {"and", "or", "versus", "differ", "different", "difference", "compare", "between", "distance", "far"}
+_SYMMETRIC = words_of("and or versus differ different difference compare distance far")
+_DIRECTED = words_of(
+    "affect effect impact influence cause convert turn become parse transform translate cast"
 )
-_BE = frozenset({"is", "are", "was", "were", "be", "been", "being", "get", "got", "gets"})
-_AUXILIARIES = frozenset({"do", "does", "did", "can", "could", "will", "would", "should"})
-_DIRECTED = frozenset(
-    ["affect", "effect", "impact", "influence", "cause", "convert", "turn", "become", "parse", "transform", "change", "translate", "cast"]
-)
-_GOALS = frozenset({"to", "into", "onto"})
-_INTERCHANGEABLE = [
-    {"in", "on", "at", "for", "of"},
-    {"in", "on", "with", "via"},
-    {"about", "on", "of", "for"},
-    {"to", "into", "onto", "on", "for"},
-    {"to", "with", "and"},
-    {"in", "into"},
-    {"by", "via", "with"},
-    {"of", "from"},
-    {"to", "of"},
-    {"to", "as"},
-    {"from", "than"},
-    {"as", "in"},
-]
-
-Pair = tuple[int, int]
-Swap = tuple[Mention, Mention]
+_BE = words_of("is are was were be been being get got gets")
+_DO = words_of("do does did can could will would should")
+_GOALS = words_of("to into onto")
+_LONG = 6
+"""Terms. Nobody rewords a longer sentence by only shuffling it."""
 
 
-def changed_role(alignment: Alignment) -> Swap | None:
+class Shared(NamedTuple):
+    """A term of both questions, with its index among the mentions of each."""
+
+    a: Mention
+    b: Mention
+    i: int
+    j: int
+
+    def flipped(self) -> "Shared":
+        return Shared(self.b, self.a, self.j, self.i)
+
+    def is_one_word(self) -> bool:
+        return self.a.term.text.removesuffix("s") == self.b.term.text.removesuffix("s")
+
+
+def _shared(pair: Alignment) -> list[Shared]:
+    ours, theirs = pair.a.reading.mentions, pair.b.reading.mentions
+    return [Shared(ours[i], theirs[j], i, j) for i, j in pair.pairs]
+
+
+def changed_preposition(pair: Alignment) -> Shared | None:
     """One term under two prepositions that differ in meaning: "from Paris" and "to Paris"."""
-    ours, theirs = alignment.a.reading.mentions, alignment.b.reading.mentions
-    previous = (-1, -1)
-    for i, j in alignment.pairs():
-        x, y = ours[i], theirs[j]
-        roles = {x.role, y.role}
-        if len(roles) == 2 and "" not in roles and not (x.joined and y.joined and previous != (i - 1, j - 1)):
-            reverses = "from" in roles and roles & _GOALS and x.term.part != "v"
-            after_same_word = previous == (i - 1, j - 1) and ours[i - 1].term.forms & theirs[j - 1].term.forms
-            in_same_place = after_same_word and not x.joined and not y.joined and not alignment.extra
-            if reverses or (in_same_place and i and not any(roles <= group for group in _INTERCHANGEABLE)):
-                return x, y
-        previous = i, j
+    previous = None
+    for term in _shared(pair):
+        roles = {term.a.role, term.b.role}
+        if len(roles) == 2 and "" not in roles and not (term.a.joined and term.b.joined):
+            if "from" in roles and roles & _GOALS and term.a.term.part != "v":
+                return term
+            in_one_place = previous and (previous.i + 1, previous.j + 1) == (term.i, term.j)
+            alike = term.b.role in english().prepositions.get(term.a.role, ())
+            if previous and in_one_place and previous.is_one_word() and not pair.extra and not alike:
+                return term
+        previous = term
     return None
 
 
-def swapped_terms(alignment: Alignment) -> Swap | None:
-    a, b = alignment.a.reading, alignment.b.reading
-    pairs = alignment.pairs()
-    if reversed_ := _reversed_relation(a, b, pairs):
-        return reversed_
-    if _passive_verb(a, alignment.a.partners) != _passive_verb(b, range(len(b.mentions))):
-        return _swapped_across_voices(alignment, pairs)
-    inverted = [(x, y) for x, y in combinations(pairs, 2) if x[1] > y[1]]
-    only_reordered = (
-        bool(inverted) and _bag(a) == _bag(b) and (BREAK in a.words[:-1]) == (BREAK in b.words[:-1])
-    )
-    for (i, j), (k, m) in inverted:
-        pivots = [(a.mentions[p], b.mentions[q]) for p, q in pairs if i < p < k and m < q < j]
-        if _are_symmetric(a, i, k, pivots) and _are_symmetric(b, m, j, pivots):
-            continue
-        if _trade_roles(a, b, (i, j), (k, m), pivots) or (
-            only_reordered and _trade_places(a, b, (i, j), (k, m))
-        ):
-            return a.mentions[i], a.mentions[k]
-    if inverted and (moved := _moved_modifier(a, b, pairs)):
-        return moved
-    return _subject_for_object(a, b, pairs) or _subject_for_object(b, a, [(j, i) for i, j in pairs])
-
-
-def _bag(reading: Reading) -> list[str]:
-    return sorted(mention.term.root for mention in reading.mentions if mention.kind != "light")
-
-
-def _are_symmetric(reading: Reading, first: int, last: int, pivots: list[Swap]) -> bool:
-    """Joined as in "tea or coffee", or compared as in "how does tea differ from coffee"."""
-    if any(_SYMMETRIC.isdisjoint(pivot.term.forms) for pivot, _ in pivots):
-        return False
-    return "than" not in reading.words and (
-        not _SYMMETRIC.isdisjoint(_between(reading, first, last))
-        or any(mention.term.forms & _SYMMETRIC for mention in reading.mentions)
-    )
-
-
-def _trade_roles(a: Reading, b: Reading, first: Pair, second: Pair, pivots: list[Swap]) -> bool:
-    """Within one clause, each takes the other's preposition, or they cross over an unchanged verb."""
-    (i, j), (k, m) = first, second
-    x, y = (a.mentions[i], b.mentions[j]), (a.mentions[k], b.mentions[m])
-    in_two_clauses = BREAK in _between(a, i, k) or BREAK in _between(b, m, j)
-    if in_two_clauses or x[0].role != y[1].role or y[0].role != x[1].role:
-        return False
-    if not all(_are_one_word(*found) and found[0].kind != "negation" for found in (x, y)):
-        return False
-    crossed = any(_are_one_word(*pivot) or _is_finite_verb(*pivot) for pivot in pivots)
-    same_frame = _grammar(a, i, k) == _grammar(b, m, j) and "statement" not in a.asks ^ b.asks
-    return x[0].role != y[0].role or (crossed and same_frame)
-
-
-def _are_one_word(x: Mention, y: Mention) -> bool:
-    return x.term.text.removesuffix("s") == y.term.text.removesuffix("s")
-
-
-def _is_finite_verb(x: Mention, y: Mention) -> bool:
-    return x.term.part == "v" and x.term.text.endswith("ed") == y.term.text.endswith("ed")
-
-
-def _grammar(reading: Reading, first: int, last: int) -> set[str]:
-    return ROLES.intersection(_between(reading, first, last))
-
-
-def _trade_places(a: Reading, b: Reading, first: Pair, second: Pair) -> bool:
-    """Each stands where the other stood, going by the words on one side or the other."""
-    (i, j), (k, m) = first, second
-    if {a.mentions[i].kind, a.mentions[k].kind} & {"negation"} or "statement" in a.asks ^ b.asks:
-        return False
-    x_in_a, x_in_b, y_in_a, y_in_b = _slot(a, i), _slot(b, j), _slot(a, k), _slot(b, m)
-    return any(
-        x_in_a[side] == y_in_b[side] and y_in_a[side] == x_in_b[side] and x_in_a[side] != y_in_a[side]
-        for side in range(2)
-    ) or (x_in_a[0] == y_in_b[0] and y_in_a[1] == x_in_b[1] and _between(a, i, k) == _between(b, m, j))
-
-
-def _moved_modifier(a: Reading, b: Reading, pairs: list[Pair]) -> Swap | None:
-    """As in "a red car and a bike" and "a car and a red bike"."""
-    partner = dict(pairs)
-    for i, j in pairs:
-        ours, theirs = _head(a, i), _head(b, j)
-        if (
-            ours in partner
-            and theirs in partner.values()
-            and abs(partner[ours] - j) > 1
-            and a.mentions[i].term.part != "v"
-        ):
-            crossed = _between(b, *sorted((partner[ours], j)))
-            if _grammar(b, *sorted((partner[ours], j))) - {"of", "for"} and BREAK not in crossed:
-                return a.mentions[i], a.mentions[ours]
-    return None
-
-
-def _head(reading: Reading, index: int) -> int | None:
-    """The next term, if this one modifies or owns it."""
-    following = reading.mentions[index + 1 : index + 2]
-    owns = reading.words[reading.mentions[index].place + 1] == "'s"
-    return (
-        index + 1
-        if following and (following[0].joined or owns) and reading.mentions[index].kind != "light"
-        else None
-    )
-
-
-def _slot(reading: Reading, index: int) -> tuple[str, str]:
-    """The word before and the word after."""
-    mention = reading.mentions[index]
-    before = [word for word in reading.words[: mention.place] if word not in ("a", "an", "the", "my", "your")]
-    return "".join(before[-1:]), "".join(reading.words[mention.place + 1 : mention.place + 2])
-
-
-def _between(reading: Reading, first: int, last: int) -> list[str]:
-    words = reading.words[reading.mentions[first].place + 1 : reading.mentions[last].place]
-    return [word for word in words if word not in ("a", "an", "the")]
-
-
-def _passive_verb(reading: Reading, names: "range | list[int]") -> int:
-    """The verb of "is ... by", numbered as `names` numbers the mentions, or -1."""
-    if "by" in reading.words and not _BE.isdisjoint(reading.words):
-        for index, mention in enumerate(reading.mentions):
-            inflected = len(mention.term.forms) > 1 and not mention.term.text.endswith(("s", "ing"))
-            if inflected and reading.words[mention.place + 1] == "by":
-                return names[index]
-    return -1
-
-
-def _swapped_across_voices(alignment: Alignment, pairs: list[tuple[int, int]]) -> Swap | None:
-    """Between active and passive, a term that stays on its side of the verb has changed roles."""
-    a, b = alignment.a.reading, alignment.b.reading
-    verb = max(_passive_verb(a, alignment.a.partners), _passive_verb(b, range(len(b.mentions))))
-    ours = alignment.b.partners[verb]
-    for i, j in pairs if ours >= 0 else ():
-        roles = {a.mentions[i].role, b.mentions[j].role}
-        is_party = roles == {"", "by"} or (roles == {""} and abs(j - verb) == 1 == abs(i - ours))
-        if j != verb and is_party and (i < ours) == (j < verb):
-            return a.mentions[i], a.mentions[ours]
-    return None
-
-
-def _subject_for_object(a: Reading, b: Reading, pairs: list[Pair]) -> Swap | None:
-    """The subject of a verb has become its object, as in "what do sharks eat" and "what eats sharks"."""
-    for (i, j), (k, m) in pairwise(pairs):
-        subject, verb, verb_there, object_there = a.mentions[i], a.mentions[k], b.mentions[m], b.mentions[j]
-        if k != i + 1 or not verb.joined or subject.role or object_there.role or not 0 < j - m <= 2:
-            continue
-        has_auxiliary = not _AUXILIARIES.isdisjoint(a.words[: subject.place]) or a.asks & {"can", "should"}
-        is_finite = (has_auxiliary and i == 0) or verb.term.text == verb.term.root + "s"
-        is_active = not verb.term.text.endswith("ing") and _BE.isdisjoint(a.words[: subject.place])
-        if verb.term.part == "v" == verb_there.term.part and is_finite and is_active and _is_sentence(b):
-            return subject, verb
-    return None
-
-
-def _reversed_relation(a: Reading, b: Reading, pairs: list[Pair]) -> Swap | None:
-    """However "the effect of X on Y" or "turn X into Y" is worded, an active wording names X first."""
-    if not all(any(m.term.forms & _DIRECTED for m in reading.mentions) for reading in (a, b)):
+def swapped_terms(pair: Alignment) -> tuple[Shared, Shared] | None:
+    a, b = pair.a.reading, pair.b.reading
+    in_order = all(j < m for (_, j), (_, m) in pairwise(pair.pairs))
+    if in_order and ("by" in a.words) == ("by" in b.words):
         return None
-    parties = [
-        (i, j)
-        for i, j in pairs
-        if not a.mentions[i].term.forms & _DIRECTED
-        and a.mentions[i].role not in ("in", "for", "at")
-        and b.mentions[j].role not in ("in", "for", "at")
-    ]
-    one_is_passive = ("by" in a.words and "from" not in a.words) != (
-        "by" in b.words and "from" not in b.words
-    )
-    for (i, j), (k, m) in combinations(parties, 2):
-        if (j > m) != one_is_passive and _splits(a, i, k) and _splits(b, *sorted((j, m))):
-            return a.mentions[i], a.mentions[k]
-    return None
+    return next(_Order(a, b, _shared(pair)).swaps(), None)
+
+
+@dataclass(frozen=True, slots=True)
+class _Order:
+    a: Reading
+    b: Reading
+    shared: list[Shared]
+
+    def swaps(self) -> Iterator[tuple[Shared, Shared]]:
+        yield from self._reversed_relation()
+        passive = [term for term in self.shared if _is_passive(self.a, term.a) != _is_passive(self.b, term.b)]
+        if passive:
+            yield from self._kept_sides(passive[0])
+            return
+        yield from self._exchanged()
+        for order in (
+            self,
+            _Order(self.b, self.a, sorted((t.flipped() for t in self.shared), key=_by_place)),
+        ):
+            yield from order._moved_modifiers()
+            yield from order._subjects_made_objects()
+
+    def _reversed_relation(self) -> Iterator[tuple[Shared, Shared]]:
+        """However "the effect of X on Y" or "turn X into Y" is worded, the active voice names X first."""
+        if not (_relates(self.a.mentions) and _relates(self.b.mentions)):
+            return
+        parties = [
+            t for t in self.shared if not _relates([t.a]) and not {t.a.role, t.b.role} & {"in", "for", "at"}
+        ]
+        one_is_passive = ("by" in self.a.words) != ("by" in self.b.words)
+        for x, y in combinations(parties, 2):
+            if (
+                (x.j > y.j) != one_is_passive
+                and _are_related(self.a, x.i, y.i)
+                and _are_related(self.b, x.j, y.j)
+            ):
+                yield x, y
+
+    def _kept_sides(self, verb: Shared) -> Iterator[tuple[Shared, Shared]]:
+        """Between active and passive, a party that stays on its side of the verb has changed roles."""
+        for term in self.shared:
+            roles = {term.a.role, term.b.role}
+            is_beside = abs(term.i - verb.i) == abs(term.j - verb.j) == 1
+            is_party = roles == {"", "by"} or (roles == {""} and is_beside)
+            if term is not verb and is_party and (term.i < verb.i) == (term.j < verb.j):
+                yield term, verb
+
+    def _exchanged(self) -> Iterator[tuple[Shared, Shared]]:
+        shuffled = _roots(self.a) == _roots(self.b) and _is_sentence(self.a) == _is_sentence(self.b)
+        for x, y in combinations(self.shared, 2):
+            if x.j < y.j or "negation" in (x.a.kind, y.a.kind):
+                continue
+            crossed = [term for term in self.shared if x.i < term.i < y.i and y.j < term.j < x.j]
+            if self._are_symmetric(x, y, crossed):
+                continue
+            if self._trade_roles(x, y, crossed) or (shuffled and self._trade_places(x, y, crossed)):
+                yield x, y
+
+    def _are_symmetric(self, x: Shared, y: Shared, crossed: list[Shared]) -> bool:
+        """Joined as in "tea or coffee", or compared as in "how does tea differ from coffee"."""
+        return all(term.a.term.forms & _SYMMETRIC for term in crossed) and all(
+            "than" not in reading.words
+            and (_SYMMETRIC.intersection(between) or any(m.term.forms & _SYMMETRIC for m in reading.mentions))
+            for reading, between in (
+                (self.a, _between(self.a, x.a, y.a)),
+                (self.b, _between(self.b, x.b, y.b)),
+            )
+        )
+
+    def _trade_roles(self, x: Shared, y: Shared, crossed: list[Shared]) -> bool:
+        """Each takes the other's preposition, or two of a kind cross over something that stays put."""
+        ours, theirs = _between(self.a, x.a, y.a), _between(self.b, x.b, y.b)
+        traded = x.a.role == y.b.role and y.a.role == x.b.role
+        if crossed and (_sort(x.a) == _sort(y.a) == _sort(x.b) == _sort(y.b) != "n"):
+            return True
+        if not traded or not (x.is_one_word() and y.is_one_word()) or BREAK in ours + theirs:
+            return False
+        stays_put = any(term.is_one_word() or _is_one_verb(term) for term in crossed)
+        same_frame = ROLES.intersection(ours) == ROLES.intersection(theirs)
+        return x.a.role != y.a.role or (
+            stays_put and same_frame and _is_sentence(self.a) == _is_sentence(self.b)
+        )
+
+    def _trade_places(self, x: Shared, y: Shared, crossed: list[Shared]) -> bool:
+        """Each stands where the other stood, going by the words on one side or the other."""
+        if crossed and len(self.shared) >= _LONG and all(term.is_one_word() for term in (x, y, *crossed)):
+            return True
+        if (BREAK in self.a.words[:-1]) != (BREAK in self.b.words[:-1]) and not crossed:
+            return False  # A clause has moved, as in "in Python, how do I ...".
+        x_here, x_there, y_here, y_there = (
+            _slot(r, m) for t in (x, y) for r, m in ((self.a, t.a), (self.b, t.b))
+        )
+        if any(x_here[side] == y_there[side] != y_here[side] == x_there[side] for side in (0, 1)):
+            return True
+        same_link = _between(self.a, x.a, y.a) == _between(self.b, x.b, y.b)
+        return same_link and x_here[0] == y_there[0] and y_here[1] == x_there[1]
+
+    def _moved_modifiers(self) -> Iterator[tuple[Shared, Shared]]:
+        """As in "a red car on a bike" and "a car on a red bike"."""
+        theirs = {term.j for term in self.shared}
+        for x, head in pairwise(self.shared):
+            if head.i == x.i + 1 and x.j + 1 in theirs and abs(head.j - x.j) > 1 and x.a.term.part != "v":
+                crossed = _between(self.b, x.b, head.b)
+                is_far = ROLES.intersection(crossed) - {"of", "for"} and BREAK not in crossed
+                if is_far and _modifies(self.a, x.i) and _modifies(self.b, x.j):
+                    yield x, head
+
+    def _subjects_made_objects(self) -> Iterator[tuple[Shared, Shared]]:
+        """As in "what do sharks eat" and "what eats sharks", or "he paid me" and "I paid him"."""
+        a = self.a
+        for subject, verb in pairwise(term for term in self.shared if term.a.kind != "negation"):
+            if (
+                subject.a.role
+                or subject.b.role
+                or not verb.a.term.forms & verb.b.term.forms
+                or not 0 < subject.j - verb.j <= 3
+            ):
+                continue
+            lead = a.words[: subject.a.place]
+            opens = all(mention.joined for mention in a.mentions[1 : verb.i + 1])
+            after_auxiliary = opens and bool(_DO.intersection(lead) or a.asks & {"can", "should"})
+            is_finite = after_auxiliary or (verb.a.joined and verb.a.term.text == verb.a.term.root + "s")
+            is_active = is_finite and _BE.isdisjoint(lead) and not verb.a.term.text.endswith("ing")
+            is_verb = (
+                verb.a.term.part == "v" or verb.a.term.text != verb.b.term.text == verb.a.term.text + "s"
+            )
+            if a.words[verb.a.place + 1] in ("me", "us") or (is_active and is_verb and _is_sentence(self.b)):
+                yield subject, verb
+
+
+def _by_place(term: Shared) -> int:
+    return term.i
+
+
+def _sort(mention: Mention) -> str:
+    """Terms of one sort can fill each other's places. Common nouns, "n", also move in mere rewording."""
+    if mention.kind in ("name", "date", "number", "identifier"):
+        return mention.kind
+    return mention.term.part if mention.kind != "light" and mention.term.part else "n"
+
+
+def _roots(reading: Reading) -> set[str]:
+    return {mention.term.root for mention in reading.mentions if mention.kind != "light"}
 
 
 def _is_sentence(reading: Reading) -> bool:
@@ -229,11 +216,43 @@ def _is_sentence(reading: Reading) -> bool:
     return reading.asks != {"statement"} or len(reading.words) > len(reading.mentions) + 1
 
 
-def _splits(reading: Reading, first: int, last: int) -> bool:
-    between = _between(reading, first, last)
-    verbs = any(m.term.forms & _DIRECTED for m in reading.mentions[first + 1 : last])
-    return (
-        BREAK not in between
-        and "from" not in between
-        and (verbs or not {"on", "to", "into", "as"}.isdisjoint(between))
+def _is_passive(reading: Reading, verb: Mention) -> bool:
+    is_participle = verb.term.root != verb.term.text and not verb.term.text.endswith(("s", "ing"))
+    return is_participle and reading.words[verb.place + 1] == "by" and not _BE.isdisjoint(reading.words)
+
+
+def _is_one_verb(term: Shared) -> bool:
+    return term.a.term.part == "v" and term.a.term.text.endswith("ed") == term.b.term.text.endswith("ed")
+
+
+def _relates(mentions: "tuple[Mention, ...] | list[Mention]") -> bool:
+    return any(mention.term.forms & _DIRECTED for mention in mentions)
+
+
+def _are_related(reading: Reading, *indices: int) -> bool:
+    first, last = sorted(indices)
+    between = set(_between(reading, reading.mentions[first], reading.mentions[last]))
+    linked = _relates(reading.mentions[first + 1 : last]) or between & {"on", "as", *_GOALS}
+    return bool(linked) and not between & {BREAK, "from"}
+
+
+def _modifies(reading: Reading, index: int) -> bool:
+    mention = reading.mentions[index]
+    return mention.kind != "light" and (
+        reading.mentions[index + 1].joined or reading.words[mention.place + 1] == "'s"
     )
+
+
+def _slot(reading: Reading, mention: Mention) -> tuple[str, str]:
+    """The word before, articles aside, and the word after."""
+    before = (
+        word
+        for word in reversed(reading.words[: mention.place])
+        if word not in ("a", "an", "the", "my", "your")
+    )
+    return next(before, ""), reading.words[mention.place + 1]
+
+
+def _between(reading: Reading, x: Mention, y: Mention) -> list[str]:
+    first, last = sorted((x.place, y.place))
+    return [word for word in reading.words[first + 1 : last] if word not in ("a", "an", "the")]

@@ -6,14 +6,15 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from semcache_core.matching.asks import split_ask, without_courtesies
-from semcache_core.matching.english import english
+from semcache_core.matching.english import english, words_of
 from semcache_core.matching.terms import Term, term
 from semcache_core.matching.tokens import BREAK, Tokens, tokenize
 
-ROLES = frozenset(["of", "to", "in", "into", "onto", "on", "at", "for", "from", "by", "with", "about", "as", "than", "and", "or", "via"])
+ROLES = words_of("of to in into onto on at for from by with about as than and or via")
 _OWNERS = {"my": "my", "our": "my", "your": "your", "a": "a", "an": "a", "the": "the"}
 _TRANSPARENT = frozenset({*_OWNERS, "some", "any", "this", "that", "their", "its", "'s"})
 _PARTICLES = frozenset({"on", "off", "in", "out", "up", "down", "back"})
+_GOVERNING = words_of("under over near without before after during")
 _REWRITES = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
@@ -21,6 +22,17 @@ _REWRITES = [
         (r" (?:fails?|failed|refuses?|refused) to | no longer ", " not "),
         (r" unable to ", " can not "),
         (r" or not ", " "),
+        (r" (?:a|so) (?:lot|much) (?=,)", " "),
+        (r" (?:every|each) time | whenever ", " when "),
+        (r" (?:because of|due to) ", " for "),
+        (r" (?:a )?good idea ", " advisable "),
+        (r" as (\w+) as possible ", r" \1 "),
+        (r" (?:are|is) (?:there )?(?:my|the) options ", " can i do "),
+        (r" (?:what is|what are) (?:the )?(?:meaning|definition) of | what is meant by ", " what is "),
+        (r" what (?:does|do) ((?:\S+ ){1,6})mean (?=,|in )", r" what is \1"),
+        (r" (?<= , )(?:meaning|definition) of |^ (?:meaning|definition) of ", " what is "),
+        (r" in (?:terms|regards?) (?:of|to) | when it comes to ", " about "),
+        (r" in what way ", " how "),
         (r" with no ", " without "),
         (r" this (?=(?:week|month|year|quarter|morning|evening|weekend) )", " present "),
         (r" (\w+) \1 (?<= the the )", r" \1 "),
@@ -74,7 +86,7 @@ def read_tokens(tokens: Tokens) -> Reading:
     for pattern, replacement in _REWRITES:
         text = pattern.sub(replacement, text)
     asks, rest = split_ask(text)
-    words = tuple(rest.split())
+    words = (*rest.removesuffix(", ").split(), BREAK)
     mentions = _mentions(words, tokens.names)
     phrases = _phrases(words, mentions)
     for phrase in phrases:
@@ -98,6 +110,7 @@ def _mentions(words: tuple[str, ...], names: frozenset[str]) -> list[Mention]:
         else:
             found = term(word)
             kind = "name" if word in names and found.kind in ("word", "light") else found.kind
+            role = word if word in _GOVERNING else role
             joined = bool(mentions) and mentions[-1].place == place - 1
             mentions.append(Mention(found, "date" if word == "May" else kind, role, owner, joined, place))
     return mentions

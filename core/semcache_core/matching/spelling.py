@@ -59,6 +59,8 @@ def is_typo(written: str, meant: str) -> bool:
     """One slip of the kinds that fingers make. Other small edits tell names apart: "numba", "preact"."""
     if not meant.isalpha() or OSA.distance(written, meant, score_cutoff=1) > 1:
         return False
+    if len(written) < 4 and meant not in english().grammar:
+        return False
     swapped = sorted(written) == sorted(meant)
     if not _is_known(meant) and not _is_known(meant.removesuffix("s")):
         return swapped and len(meant) >= 8 and written > meant  # Neither is known: settle on one.

@@ -1,5 +1,6 @@
 """What is known of one word or phrase, and how close in meaning two of them are."""
 
+import re
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import lru_cache
@@ -10,6 +11,8 @@ from semcache_core.matching.english import Relation, english
 from semcache_core.matching.quantities import NUMBER
 from semcache_core.models.lexicon import RAREST, Word, base_forms, look_up
 
+_BRITISH = re.compile(r"(?<=..)(?:our|[iy]s(?=e|ing|ation)|re(?=s?$)|ence(?=s?$)|ae|oe)")
+_AMERICAN = {"our": "or", "is": "iz", "ys": "yz", "re": "er", "ence": "ense", "ae": "e", "oe": "e"}
 _POLARITY_PREFIXES = ("un", "non", "dis", "in", "im", "il", "ir", "de", "anti", "mis")
 
 
@@ -17,10 +20,13 @@ class Link(IntEnum):
     NONE = 0
     LOOSE = 1
     """They share a lesser sense, or one is a kind of the other."""
-    NEAR = 2
-    SYNONYM = 3
-    DERIVED = 4
-    SAME = 5
+    AKIN = 2
+    """They share a main sense in WordNet."""
+    NEAR = 3
+    """Listed as standing for each other in some contexts."""
+    SYNONYM = 4
+    DERIVED = 5
+    SAME = 6
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -47,7 +53,7 @@ class Term:
 @lru_cache(maxsize=8192)
 def term(text: str) -> Term:
     tables = english()
-    bases = base_forms(text)
+    bases = base_forms(_american(text))
     entries = [entry for entry in map(look_up, bases) if entry]
     forms = frozenset({text, *bases, text.removesuffix("s") if not bases and len(text) > 3 else text})
     if len(text) > 1 and text in tables.units:
@@ -80,6 +86,18 @@ def term(text: str) -> Term:
     )
 
 
+def _american(word: str) -> str:
+    """The American spelling, if the dictionary has both as one word."""
+    other = _BRITISH.sub(lambda found: _AMERICAN[found[0]], word)
+    if other == word:
+        return word
+    ours, theirs = (
+        {sense for entry in map(look_up, base_forms(w)) if entry for sense in entry.main_senses}
+        for w in (word, other)
+    )
+    return other if theirs and (ours & theirs or not ours) else word
+
+
 def _kind(text: str, forms: frozenset[str], entries: list[Word]) -> str:
     tables = english()
     if NUMBER.fullmatch(text):
@@ -105,22 +123,25 @@ def are_opposed(a: Term, b: Term) -> bool:
 def link(a: Term, b: Term) -> Link:
     if a.forms & b.forms:
         return Link.SAME
+    if are_opposed(a, b):
+        return Link.NONE
     if a.synonyms & b.forms:
         return Link.SYNONYM
-    if are_opposed(a, b) or {a.kind, b.kind} & {"number", "identifier", "negation", "date"}:
+    if {a.kind, b.kind} & {"number", "identifier", "negation", "date"}:
         return Link.NONE
     if a.senses & b.senses and OSA.distance(a.text, b.text) == 1 and len(a.text) > 3:  # colour, color
         return Link.SAME
-    if a.family & b.forms or b.family & a.forms or f"{a.text}ly" == b.text or f"{b.text}ly" == a.text:
+    if a.family & b.forms or b.family & a.forms or f"{a.root}ly" == b.text or f"{b.root}ly" == a.text:
         return Link.DERIVED
-    if a.near_synonyms & b.forms or a.main_senses & b.main_senses:
+    if a.near_synonyms & b.forms:
         return Link.NEAR
+    if a.main_senses & b.main_senses or a.synonyms & b.family or b.synonyms & a.family:
+        return Link.AKIN
     if a.kind == "name" or b.kind == "name":
         return Link.NONE
     related = (
         a.senses & b.senses
-        or a.synonyms & b.family
-        or b.synonyms & a.family
+        or a.family & b.family
         or a.broader_senses & b.main_senses
         or b.broader_senses & a.main_senses
     )

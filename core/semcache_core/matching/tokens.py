@@ -5,7 +5,7 @@ import unicodedata
 from typing import NamedTuple
 
 from semcache_core.matching import quantities
-from semcache_core.matching.english import english
+from semcache_core.matching.english import english, words_of
 
 BREAK = ","
 _PLAIN_MARKS = str.maketrans(
@@ -19,7 +19,7 @@ _WORDS = re.compile(r"[^\W\d_]+(?:['-][^\W\d_]+)*'?")
 _CASED = re.compile(r"^-|[/_=%\\$]")
 _OPERATOR = re.compile(r"[-+*/=<>^%&|×÷!~]+")
 _CONTRACTIONS = {"m": "am", "re": "are", "ve": "have", "ll": "will", "d": "would", "s": "'s"}
-_TAKES_IS = frozenset(["what", "where", "when", "who", "why", "how", "it", "that", "there", "here", "he", "she"])
+_TAKES_IS = words_of("what where when who why how it that there here he she")
 
 
 class Tokens(NamedTuple):

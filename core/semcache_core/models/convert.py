@@ -18,7 +18,7 @@ _WEIGHT_LIMIT = 64
 
 
 class _Encoder:
-    """The graph for one unpadded sequence: `input_ids` to `logits`, or to `last_hidden_state`."""
+    """The graph for one unpadded sequence: from `input_ids` to every token's state, or to one summary row."""
 
     def __init__(self, weights: dict[str, Any], config: dict[str, Any]) -> None:
         self.weights = {k.removeprefix(config["model_type"] + "."): v for k, v in weights.items()}
@@ -26,24 +26,17 @@ class _Encoder:
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[TensorProto] = []
 
-    def build(self) -> onnx.ModelProto:
-        classifies = "classifier.out_proj.weight" in self.weights
-        layers = self.config["num_hidden_layers"]
+    def build(self, *, summarise: bool) -> onnx.ModelProto:
         hidden = self.embeddings()
-        for layer in range(layers):
-            # A classifier reads only the first token, so the last layer need not compute the others.
-            wanted = self.first_token(hidden) if classifies and layer == layers - 1 else hidden
-            hidden = self.layer(f"encoder.layer.{layer}", hidden, wanted)
-        if classifies:
-            hidden = self.op("Tanh", self.dense("classifier.dense", hidden))
-            hidden = self.dense("classifier.out_proj", hidden)
-        output = "logits" if classifies else "last_hidden_state"
-        self.nodes.append(helper.make_node("Identity", [hidden], [output]))
+        *lower, last = (f"encoder.layer.{n}" for n in range(self.config["num_hidden_layers"]))
+        for name in lower:
+            hidden = self.layer(name, hidden, hidden)
+        result = self.summary(last, hidden) if summarise else self.layer(last, hidden, hidden)
         graph = helper.make_graph(
             self.nodes,
             "encoder",
             [helper.make_tensor_value_info("input_ids", TensorProto.INT64, [1, "tokens"])],
-            [helper.make_tensor_value_info(output, TensorProto.FLOAT, [1, None, None])],
+            [helper.make_tensor_value_info(result, TensorProto.FLOAT, [1, None, None])],
             self.constants,
         )
         opsets = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
@@ -77,8 +70,11 @@ class _Encoder:
         wide = self.op("com.microsoft.Gelu", self.dense(f"{name}.intermediate.dense", mixed))
         return self.add_and_norm(f"{name}.output", self.dense(f"{name}.output.dense", wide), mixed)
 
-    def first_token(self, hidden: str) -> str:
-        return self.op("Gather", hidden, np.array([0]), axis=1)
+    def summary(self, name: str, hidden: str) -> str:
+        """The last layer for the first token alone, beside the mean and maximum of the layer before."""
+        first = self.layer(name, hidden, self.op("Gather", hidden, np.array([0]), axis=1))
+        pooled = (self.op(kind, hidden, axes=[1]) for kind in ("ReduceMean", "ReduceMax"))
+        return self.op("Concat", first, *pooled, axis=2)
 
     def dense(self, name: str, value: str) -> str:
         matrix = self.weight(f"{name}.weight").T
@@ -117,7 +113,8 @@ def convert(weights: Path, config_file: Path, folder: Path) -> None:
     config = json.loads(config_file.read_bytes())
     if config["model_type"] not in ("bert", "roberta", "xlm-roberta"):
         sys.exit(f"only BERT and RoBERTa models can be converted, not {config['model_type']}")
-    model = _Encoder(load_file(weights), config).build()
+    is_classifier = any(name.endswith("Classification") for name in config.get("architectures", ()))
+    model = _Encoder(load_file(weights), config).build(summarise=is_classifier)
     # Weights in a file of their own are mapped, so the unused rows of the word table cost no memory.
     onnx.save(model, folder / "model.onnx", save_as_external_data=True, location="weights")
     (folder / "weights").chmod((folder / "model.onnx").stat().st_mode)

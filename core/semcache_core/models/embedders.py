@@ -12,7 +12,7 @@ from semcache_core.models.endpoint import Endpoint
 from semcache_core.models.files import EMBEDDER, MULTILINGUAL_EMBEDDER, ModelFiles
 from semcache_core.models.language import is_english
 from semcache_core.models.protocols import Embedder
-from semcache_core.models.runtime import Network
+from semcache_core.models.runtime import Network, open_network
 
 WINDOW = 128
 """Tokens. Sentence embedders are trained on no more, and a longer text's details drown in its mean."""
@@ -33,14 +33,14 @@ class OnnxEmbedder:
     local = True
 
     def __init__(self, model: str | Path = EMBEDDER, *, revision: str | None = None) -> None:
-        self._files = ModelFiles(model, revision)
+        self._files = ModelFiles.of(model, revision)
         # Only the last part, so that a store still opens when the model moves to a folder.
         self.name = (self._files.folder or Path(model)).name
 
     @cached_property
     def _network(self) -> Network:
         # This one's own quantised files are each tied to a kind of processor.
-        return Network(
+        return open_network(
             self._files, ("model.safetensors",) if self._files.model == MULTILINGUAL_EMBEDDER else _WEIGHTS
         )
 

@@ -1,6 +1,7 @@
 """Where a model's files come from: a folder, the download cache or, the first time, the hub."""
 
 import os
+from dataclasses import dataclass
 from pathlib import Path
 
 from semcache_core.errors import OptionError, Unavailable
@@ -24,20 +25,27 @@ def models_folder() -> Path:
     return Path(os.environ.get("HF_HOME") or caches / "huggingface").expanduser() / "hub"
 
 
+@dataclass(frozen=True)
 class ModelFiles:
-    """The files of one model, named by a hub id or a folder."""
+    """The files of one model: in `folder`, or else on the hub and in its cache under `root`."""
 
-    def __init__(self, model: str | Path, revision: str | None = None) -> None:
-        self.model = str(model)
-        self.revision = revision or REVISIONS.get(self.model, "main")
-        folder = Path(model).expanduser()
-        self.folder = folder.resolve() if self.model and folder.is_dir() else None
-        is_hub_id = isinstance(model, str) and model.count("/") == 1 and model[0].isalnum()
-        if self.folder is None and not is_hub_id:
+    model: str
+    revision: str
+    folder: Path | None
+    root: Path
+
+    @classmethod
+    def of(cls, model: str | Path, revision: str | None = None) -> "ModelFiles":
+        name, folder = str(model), Path(model).expanduser()
+        is_folder = bool(name) and folder.is_dir()
+        is_hub_id = isinstance(model, str) and name.count("/") == 1 and name[0].isalnum()
+        if not is_folder and not is_hub_id:
             raise OptionError(
-                f"There is no model folder at {self.model!r}. Name a folder that holds tokenizer.json, "
+                f"There is no model folder at {name!r}. Name a folder that holds tokenizer.json, "
                 f"config.json and the weights, or a hub id such as {EMBEDDER!r}."
             )
+        revision = revision or REVISIONS.get(name, "main")
+        return cls(name, revision, folder.resolve() if is_folder else None, models_folder())
 
     def get(self, *names: str) -> Path:
         """The first of these files that the model has. The hub is asked only if none is on disk."""
@@ -53,12 +61,12 @@ class ModelFiles:
         """Where a converted copy of this model is kept."""
         if self.folder:
             return self.folder / label
-        return models_folder() / "semcache" / f"{self.model.replace('/', '--')}-{self.revision[:12]}-{label}"
+        return self.root / "semcache" / f"{self.model.replace('/', '--')}-{self.revision[:12]}-{label}"
 
     def _snapshot(self) -> Path:
         if self.folder:
             return self.folder
-        repository = models_folder() / f"models--{self.model.replace('/', '--')}"
+        repository = self.root / f"models--{self.model.replace('/', '--')}"
         branch = repository / "refs" / self.revision
         return repository / "snapshots" / (branch.read_text() if branch.is_file() else self.revision)
 
@@ -76,15 +84,13 @@ class ModelFiles:
             except Exception as error:
                 raise self._unavailable(error) from error
             try:
-                return Path(
-                    hf_hub_download(self.model, name, revision=self.revision, cache_dir=models_folder())
-                )
+                return Path(hf_hub_download(self.model, name, revision=self.revision, cache_dir=self.root))
             except Exception as error:
                 raise self._unavailable(error) from error
         return None
 
     def _unavailable(self, error: Exception) -> Unavailable:
         return Unavailable(
-            f"The model {self.model!r} is not in {models_folder()} and could not be downloaded ({error}). "
+            f"The model {self.model!r} is not in {self.root} and could not be downloaded ({error}). "
             "Run `semcache download` where there is a network, and point SEMCACHE_MODELS at a copy."
         )

@@ -7,21 +7,32 @@ from semcache_core.models.lexicon import base_forms, look_up
 
 _WORD = re.compile(r"[^\W\d_]{2,}")
 _OTHER_SCRIPT = re.compile(r"[^\W\d_a-zA-Z\u00aa-\u024f\uff21-\uff5a]")
-# Only words that neighbouring languages do not share: "in", "is", "was", "to" and "do" prove nothing.
-_ENGLISH = frozenset(
-    ["the", "and", "what", "whats", "how", "why", "when", "where", "who", "which", "does", "did", "can", "could", "should", "would", "are", "my", "you", "your", "with", "from", "this", "that", "it", "not", "there", "have", "has", "about", "please"]
+_ENGLISH = re.compile(
+    "the|and|whats?|how|why|when|where|who|which|does|did|can|could|should|would|my|your?|with|from|this|that|"
+    "it|not|there|have|about|please"
+)
+# The commonest words of other languages in Latin script, leaving out those that English shares.
+_FOREIGN = re.compile(
+    "ich|wie|ist|und|der|das|nicht|meine?[nmr]?|eine?[nmr]?|kann|wo|wann|warum|mit|für|von|zu|auf|"
+    "je|est|les|une|mon|mes|pas|quel(?:le)?s?|où|pourquoi|avec|pour|dans|du|le|et|"
+    "que|qué|como|cómo|cuál|dónde|puedo|mi|una|por|para|el|es|del|"
+    "não|meu|minha|posso|uma|onde|qual|il|mio|mia|che|della|di|"
+    "ik|hoe|het|een|mijn|niet|jag|hur|och|hvordan|jeg|jak|nie|czy|się|bir|nasıl|saya|yang|apa|bagaimana"
 )
 
 
 @lru_cache(maxsize=4096)
 def is_english(text: str) -> bool:
-    """True when English grammar words outweigh unknown words, or most words are English ones."""
+    """A text that slips through is still safe: the guards make every unknown word match exactly."""
     if not text.isascii() and _OTHER_SCRIPT.search(text):
         return False
     words = _WORD.findall(text.lower())
-    grammar = sum(word in _ENGLISH for word in words)
-    unknown = sum(word not in _ENGLISH and not _is_common(word) for word in words)
-    return unknown <= 3 * grammar or 2 * unknown < len(words) or len(words) == 1
+    english = sum(bool(_ENGLISH.fullmatch(word)) for word in words)
+    foreign = sum(bool(_FOREIGN.fullmatch(word)) for word in words)
+    if english:
+        return foreign <= english + 1
+    unknown = sum(not _is_common(word) for word in words)
+    return unknown <= (0.4 if foreign else 0.7) * len(words) or len(words) == 1
 
 
 @lru_cache(maxsize=20_000)

@@ -4,13 +4,14 @@ import json
 import shutil
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from semcache_core.errors import Unavailable
 from semcache_core.models.files import ModelFiles
 
-_CONVERTED = "int8-v2"
+_CONVERTED = "int8-v3"
 
 
 class Network:
@@ -39,6 +40,12 @@ class Network:
         ids = np.array([tokens], dtype=np.int64)
         known = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         return self._session.run(None, {name: known[name] for name in self._inputs})[0][0]
+
+
+@cache
+def open_network(files: ModelFiles, weights: tuple[str, ...]) -> Network:
+    """One copy of each model in a process, however many caches use it."""
+    return Network(files, weights)
 
 
 def _open_tokenizer(file: Path) -> Any:

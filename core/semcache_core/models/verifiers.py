@@ -1,45 +1,57 @@
 """Verifiers give a second opinion on whether one answer serves two questions."""
 
 import inspect
+import json
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
+from typing import Any
 
 from semcache_core.errors import OptionError
 from semcache_core.models.endpoint import YesNoModel
 from semcache_core.models.files import VERIFIER, ModelFiles
 from semcache_core.models.protocols import Verifier
-from semcache_core.models.runtime import Network
+from semcache_core.models.runtime import Network, open_network
 
+HEAD_FILE = Path(__file__).parent / "data" / "verifier-head.json"
 _WINDOW = 512
 
 
 class LocalVerifier:
-    """An English entailment model, run in this process: does the shorter question imply the longer?"""
+    """An English entailment model, run in this process, under a linear head fitted on question pairs."""
 
     local = True
 
-    def __init__(self, model: str | Path = VERIFIER, *, revision: str | None = None) -> None:
-        self._files = ModelFiles(model, revision)
-
     @cached_property
     def _network(self) -> Network:
-        return Network(self._files, ("model.safetensors",))
+        return open_network(ModelFiles.of(VERIFIER), ("model.safetensors",))
 
     def load(self) -> None:
-        self._network  # noqa: B018
+        self.verify("", "")
 
     def verify(self, a: str, b: str) -> float:
-        import numpy as np
+        features = self.features(a, b)
+        if features is None:
+            return 0.0
+        weights = _head()
+        return 0.5 + 0.5 * math.tanh((features @ weights[:-1] + weights[-1]) / 2)
 
+    def features(self, a: str, b: str) -> Any:
+        """What the model makes of the pair, or None if it is too long."""
         # One direction halves the cost, and this is the one that fails when a detail has been added.
         shorter, longer = map(self._network.tokens, sorted((a, b), key=lambda text: (len(text), text)))
         tokens = [*shorter, shorter[-1], *longer[1:]]  # RoBERTa's layout for a pair
-        if len(tokens) > _WINDOW:
-            return 0.0
-        odds = np.exp(self._network.run(tokens)[0])
-        return float(odds[self._network.config["label2id"]["entailment"]] / odds.sum())
+        return self._network.run(tokens)[0] if len(tokens) <= _WINDOW else None
+
+
+@cache
+def _head() -> Any:
+    """Weights, then a bias. Written by `scripts/fit_matcher.py`."""
+    import numpy as np
+
+    return np.array(json.loads(HEAD_FILE.read_bytes()))
 
 
 class LLMVerifier(YesNoModel):
