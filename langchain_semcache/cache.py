@@ -93,7 +93,9 @@ class SemanticQdrantCache(BaseCache):
     def wrap(self, model: Runnable[Any, Any], **scope: Any) -> Runnable[Any, Any]:
         """A chat model that caches streams too. Keywords are those of `scope`, and hold for all its calls."""
         self.core.scope(**scope)  # raises if one is wrong
-        wrapped = with_models(model, lambda inner: CachedChatModel.around(inner, self.core, scope))
+        wrapped: Runnable[Any, Any] = with_models(
+            model, lambda inner: CachedChatModel.around(inner, self.core, scope)
+        )
         if wrapped is model:
             raise OptionError(f"wrap needs a chat model, not {type(model).__name__}; set_llm_cache takes any")
         return wrapped

@@ -7,7 +7,7 @@ from typing import Any
 from langchain_core.language_models import BaseLanguageModel
 from langchain_core.messages import BaseMessage
 
-from langchain_semcache.identity import Identity
+from langchain_semcache.identity import Identity, identify
 from langchain_semcache.messages import turns
 from langchain_semcache.replies import Expectations, GenerationCodec
 from semcache_core.errors import Uncacheable
@@ -16,7 +16,7 @@ from semcache_core.scope import Scope, current_scope
 
 METADATA_PREFIX = "semcache_"
 
-_SCHEMA_SETTINGS = ("response_format", "format", "guided_json", "response_schema", "response_json_schema")
+_FORMAT_SETTINGS = {"response_format", "response_schema", "format", "text", "output_config"}
 _SERVER_STATE = {"use_previous_response_id": "id", "reuse_last_container": "container"}
 """Settings that continue from something on the provider's side, and the metadata that names it."""
 
@@ -32,7 +32,7 @@ class Call:
 
     def request(self, codec: GenerationCodec) -> Request:
         """Also tells the codec what kind of reply to expect."""
-        identity = Identity(
+        identity = identify(
             self.model, {"stop": self.stop, **self.arguments} if self.stop else self.arguments
         )
         settings = identity.settings()
@@ -90,12 +90,20 @@ def _add_conversation(request: Request, messages: Sequence[BaseMessage], setting
 
 
 def _expectations(model: object, identity: Identity, settings: dict[str, Any]) -> Expectations:
-    schema, output = settings.get("response_format"), settings.get("output_config") or settings.get("text")
+    schema = settings.get("response_format")
     return Expectations(
         schema=schema if hasattr(schema, "model_validate_json") else None,
-        json=any(map(settings.get, _SCHEMA_SETTINGS)) or (isinstance(output, dict) and "format" in output),
+        json=any(_asks_for_json(name, settings[name]) for name in _FORMAT_SETTINGS & settings.keys()),
         finish_reason=identity.is_remote,
         choices=settings.get("n", 1) if identity.is_remote else 1,
         web_search="web_search_options" in settings,
         blocks=vars(model).get("output_version") == "v1",
     )
+
+
+def _asks_for_json(name: str, value: object) -> bool:
+    if isinstance(value, dict):
+        if name in ("text", "output_config"):
+            return _asks_for_json("format", value.get("format"))
+        return value.get("type") != "text"
+    return isinstance(value, type) or value == "json"

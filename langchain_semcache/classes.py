@@ -17,7 +17,8 @@ SCALARS = (str, int, float, bool)
 
 _ANSWERING = ("_generate", "_agenerate", "_stream", "_astream", "_call", "_acall")
 _FOUNDATIONS = {"langchain_core", "pydantic", "typing", "abc", "builtins"}
-_LABELS = {"name", "tags", "metadata"}
+_LABELS = {"name", "tags", "metadata", "verbose", "profile"}
+"""LangChain's own fields, which matter only if the user's code reads them."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -42,6 +42,12 @@ def with_ids(value: Any, ids: Mapping[str, str]) -> Any:
 def _turn(message: BaseMessage, numbers: dict[str, str]) -> Turn:
     fields = vars(message)
     role = fields.get("role") or fields["type"].removesuffix("MessageChunk").lower()
+    if (
+        role == "human"
+        and isinstance(message.content, str)
+        and not (message.name or message.additional_kwargs)
+    ):
+        return Turn("user", message.content)
     text, blocks = _split(message.content)
     extra = {
         "blocks": blocks,

@@ -1,14 +1,14 @@
 """Translates LangChain's generations to stored JSON and back. Stored data never chooses a class."""
 
 import json
+import os
 import re
-import secrets
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from langchain_core.messages import AIMessage, BaseMessage, UsageMetadata
+from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.outputs import ChatGeneration, ChatResult, Generation
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
@@ -18,6 +18,10 @@ from semcache_core.errors import Uncacheable
 from semcache_core.reply import Ending, Json, Mark, Reply, ending
 
 MARK = "semcache"
+
+# Filling in a copy takes half the time of validating again what was valid when it was stored.
+_MESSAGE = AIMessage("")
+_GENERATION = ChatGeneration(message=_MESSAGE)
 
 _FINISH_KEYS = ("normalized_finish_reason", "finish_reason", "stop_reason", "stopReason", "done_reason")
 _PROVIDER_TOOL = re.compile(
@@ -70,15 +74,21 @@ class GenerationCodec:
 
     def value_of(self, text: str) -> Json:
         info = {"finish_reason": "stop"}
-        message = {"content": text, "response_metadata": info}
-        return [{"message": message, "info": list(info)} if self.chat else {"text": text, "info": info}]
+        if not self.chat:
+            return [{"text": text, "info": info}]
+        return [{"message": {"content": text, "response_metadata": info}, "info": list(info)}]
 
     def message(self, stored: Json, ids: Mapping[str, str]) -> AIMessage:
         """A new message, in the shape that this caller's own model call would have given it."""
-        usage = UsageMetadata(input_tokens=0, output_tokens=0, total_tokens=0)
-        message = AIMessage(
-            **with_ids(stored, ids), id=f"semcache-{secrets.token_hex(16)}", usage_metadata=usage
-        )
+        fields: Json = {
+            "additional_kwargs": {},
+            "response_metadata": {},
+            "tool_calls": [],
+            "invalid_tool_calls": [],
+        }
+        usage = {"input_tokens": 0, "output_tokens": 0, "total_tokens": 0}
+        fresh = {"id": f"semcache-{os.urandom(16).hex()}", "usage_metadata": usage}
+        message = _MESSAGE.model_copy(update=fields | with_ids(stored, ids) | fresh)
         if self.expected.blocks != (message.response_metadata.get("output_version") == "v1"):
             _reshape(message, self.expected.blocks)
         if self.expected.schema and not message.tool_calls:
@@ -91,7 +101,8 @@ class GenerationCodec:
         message = self.message(item["message"], new_ids(item["message"]))
         metadata = message.response_metadata
         metadata[MARK] = dict(mark)
-        return ChatGeneration(message=message, generation_info={k: metadata[k] for k in item["info"]} or None)
+        info, text = {key: metadata[key] for key in item["info"]} or None, str(message.text)
+        return _GENERATION.model_copy(update={"message": message, "text": text, "generation_info": info})
 
     def _encode_one(self, generation: Generation, shared: Mapping[str, Any]) -> Reply:
         info = generation.generation_info
@@ -104,8 +115,8 @@ class GenerationCodec:
         if not isinstance(message, AIMessage):
             raise Uncacheable("not an AI message")
         metadata = _impersonal({**shared, **(info or {}), **message.response_metadata})
-        value = {"message": _stored(message, metadata), "info": [k for k in info or () if k in metadata]}
-        return self._describe(Reply(value), message, metadata)
+        stored = {"message": _stored(message, metadata), "info": [k for k in info or () if k in metadata]}
+        return self._describe(Reply(stored), message, metadata)
 
     def _describe(self, reply: Reply, message: AIMessage, metadata: Mapping[str, Any]) -> Reply:
         text, more = str(message.text), message.additional_kwargs
@@ -156,7 +167,7 @@ class ResultCodec:
 def new_ids(stored: Json) -> dict[str, str]:
     """A new id for each tool call, with the provider's prefix."""
     old = [call["id"] for call in stored.get("tool_calls", ()) if call.get("id")]
-    return {id_: id_[: id_.find("_") + 1] + secrets.token_hex(12) for id_ in old}
+    return {id_: id_[: id_.find("_") + 1] + os.urandom(12).hex() for id_ in old}
 
 
 def additional_data(message: BaseMessage) -> dict[str, Any]:
@@ -168,7 +179,7 @@ def additional_data(message: BaseMessage) -> dict[str, Any]:
 
 
 def _stored(message: AIMessage, metadata: dict[str, Any]) -> Json:
-    parts = {"tool_calls": message.tool_calls, "additional_kwargs": additional_data(message)}
+    parts: dict[str, Any] = {"tool_calls": message.tool_calls, "additional_kwargs": additional_data(message)}
     parts |= {"response_metadata": metadata, "name": message.name}
     return {"content": message.content, **{key: value for key, value in parts.items() if value}}
 

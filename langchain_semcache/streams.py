@@ -45,7 +45,7 @@ class ChunkCodec:
         chunks = [_chunk(delta, {}) for delta in _joined(self._deltas)]
         if self._logprobs:
             self._metadata["logprobs"] = {"content": self._logprobs}
-        end = AIMessageChunk("", response_metadata=self._metadata, usage_metadata=self._usage)
+        end = AIMessageChunk(content="", response_metadata=self._metadata, usage_metadata=self._usage)
         end.chunk_position = "last"
         message = chunks[0] + [*chunks[1:], end] if chunks else end
         return self._whole.encode([ChatGenerationChunk(message=message)])

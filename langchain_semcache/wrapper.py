@@ -64,7 +64,8 @@ class CachedChatModel(BaseChatModel):
     def around(cls, model: BaseChatModel, core: SemanticCache, scope: Mapping[str, Any]) -> Self:
         bound = {METADATA_PREFIX + name: value for name, value in scope.items() if value is not None}
         if isinstance(model, CachedChatModel):
-            model, bound = model.inner, {**model.bound_scope, **bound}
+            bound = {**model.bound_scope, **bound}
+            model = model.inner
         mirrored = {name: getattr(model, name) for name in _MIRRORED}
         return cls(inner=model, core=core, bound_scope=bound, cache=False, **mirrored)
 

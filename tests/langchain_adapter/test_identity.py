@@ -96,6 +96,21 @@ def test_a_changed_or_copied_model_gets_its_own_answer(cached, chat, provider):
     assert [r.body["model"] for r in provider.requests] == ["gpt-4o-mini", "gpt-4.1", "gpt-4o", "gpt-4o"]
 
 
+def test_a_change_inside_a_client_or_a_nested_setting_counts(cached, chat):
+    client = httpx.Client()
+    model = chat(http_client=client, extra_body={"options": {"stop": []}})
+    changes = [
+        lambda: client.headers.update({"x-customer": "a"}),
+        lambda: setattr(model.root_client, "api_key", "sk-second"),
+        lambda: model.extra_body["options"]["stop"].append("x"),
+    ]
+    for change in changes:
+        cached(model).invoke(QUESTION)
+        assert layer(cached(model).invoke(QUESTION)) == "exact"
+        change()
+        assert layer(cached(model).invoke(QUESTION)) == "miss"
+
+
 def test_configurable_fields_count(cache, chat):
     model = chat().configurable_fields(temperature=ConfigurableField("temperature"))
     assert_apart(model, model.with_config(configurable={"temperature": 0.9}))

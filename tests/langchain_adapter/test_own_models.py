@@ -1,8 +1,10 @@
 """Fake models and users' own subclasses, which is what people try first."""
 
+import pickle
 import subprocess
 import sys
 import threading
+from types import SimpleNamespace
 from typing import Any
 
 import pytest
@@ -103,6 +105,12 @@ def test_every_setting_counts_even_when_changed_later(cached, name, value):
     assert layer(cached(model).invoke(QUESTION)) == "miss"
 
 
+def test_a_used_model_can_be_pickled_and_is_not_mistaken_for_its_copy(cached):
+    model = FakeListChatModel(responses=["One.", "Two."])
+    cached(model).invoke(QUESTION)
+    assert cached(pickle.loads(pickle.dumps(model))).invoke(QUESTION).content == "Two."
+
+
 def test_a_model_with_a_memory_never_repeats_itself(cached):
     model = cached(Remembering())
     assert [model.invoke("Hello").content for _ in range(2)] == ["Hello", "Hello Hello"]
@@ -111,6 +119,14 @@ def test_a_model_with_a_memory_never_repeats_itself(cached):
 def test_a_model_holding_an_unknown_object_is_skipped_with_the_reason(cached):
     reply = cached(Own(backend=object())).invoke(QUESTION)
     assert mark(reply)["reason"] == "the model holds an object that cannot be identified"
+
+
+def test_own_clients_with_one_address_are_apart(cached):
+    class Calling(Own):
+        client: Any
+
+    one, other = (Calling(client=SimpleNamespace(base_url="local", weights=name)) for name in "ab")
+    assert [layer(cached(model).invoke(QUESTION)) for model in (one, other, one)] == ["miss", "miss", "exact"]
 
 
 def test_a_model_holding_another_is_known_by_it(cached, chat):

@@ -91,6 +91,13 @@ def test_tool_calls_and_structured_output_match_exactly_only(semantic_cache, cha
     assert provider.calls == 4
 
 
+def test_only_an_answer_asked_for_as_json_has_to_parse(cached, chat, provider):
+    provider.script("Plain words.", "Plain words.")
+    replies = [cached(chat()).invoke(QUESTION, response_format={"type": t}) for t in ("text", "json_object")]
+    assert mark(replies[0])["entry_id"]
+    assert mark(replies[1])["reason"] == "not stored: unparseable"
+
+
 def test_a_hit_does_not_continue_the_first_callers_session(cache, cached, chat, provider):
     model = cached(chat("responses", use_previous_response_id=True, include_response_headers=True))
     provider.script(Answer(headers={"set-cookie": "session=PRIVATE"}))
