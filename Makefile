@@ -24,7 +24,7 @@ bench: .venv/test-ready .venv-peers/ready
 	touch $@
 
 .venv/demo-ready: .venv/pip-ready pyproject.toml
-	$(BIN)/python -m pip install -q -e ".[langchain,openai]"
+	$(BIN)/python -m pip install -q -e ".[demo]"
 	touch $@
 
 .venv/test-ready: .venv/pip-ready pyproject.toml

@@ -76,6 +76,6 @@ def _endpoint(model: str | None, base_url: str | None) -> BaseChatModel:
     key = os.environ.get("OPENAI_API_KEY")
     if not (key or base_url or os.environ.get("OPENAI_BASE_URL")):
         raise OptionError("--model needs OPENAI_API_KEY, or --base-url for a local endpoint")
-    integration = require("langchain_openai", "openai")
+    integration = require("langchain_openai", "demo")
     chat: BaseChatModel = integration.ChatOpenAI(model=model, base_url=base_url, api_key=key or "none")
     return chat

@@ -5,25 +5,24 @@ import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from semcache_core.engine.calls import Calls
+from semcache_core.engine.explaining import explain
 from semcache_core.engine.faults import log
 from semcache_core.engine.pipeline import Pipeline
 from semcache_core.engine.warming import warm
 from semcache_core.entry import Selector
 from semcache_core.errors import OptionError, SemcacheError, Unavailable
-from semcache_core.keys import normalise, valid_unicode
+from semcache_core.keys import normalise
 from semcache_core.lookup import Layer, Lookup, Result
+from semcache_core.matching.explanation import Explanation
 from semcache_core.observe.stats import Stats
 from semcache_core.options import check_threshold, parse_options
 from semcache_core.reply import PlainCodec, Reply
 from semcache_core.request import Request, Turn
 from semcache_core.scope import Scope, current_scope, label, using
 from semcache_core.store.protocol import Store
-
-if TYPE_CHECKING:
-    from semcache_core.matching.matcher import Explanation
 
 JUDGE_PATIENCE = 60.0
 
@@ -111,14 +110,9 @@ class SemanticCache:
         self.flush()
         return count
 
-    def explain(self, a: str, b: str) -> "Explanation":
+    def explain(self, a: str, b: str) -> Explanation:
         """Whether a cached answer to `a` would be served for `b` in the current scope, and why."""
-        pipeline = self._pipeline
-        if pipeline.matcher is None:
-            raise SemcacheError("this cache matches exactly, so there is no decision to explain")
-        a, b = valid_unicode(normalise(a)), valid_unicode(normalise(b))
-        similarity = float(pipeline.backends.embed(a) @ pipeline.backends.embed(b))
-        return pipeline.matcher.explain(a, b, min(similarity, 1.0), pipeline.route(current_scope()))
+        return explain(self._pipeline, a, b, current_scope())
 
     def invalidate(
         self,

@@ -32,7 +32,11 @@ def valid_unicode(text: str) -> str:
 
 
 def entry_id(scope: str, question: str) -> str:
-    fingerprint = xxhash.xxh3_128_hexdigest((scope + question).encode(errors="surrogatepass"))
+    return _as_uuid(xxhash.xxh3_128_hexdigest((scope + question).encode(errors="surrogatepass")))
+
+
+@lru_cache(maxsize=4096)
+def _as_uuid(fingerprint: str) -> str:
     return str(uuid.uuid5(_NAMESPACE, fingerprint))
 
 

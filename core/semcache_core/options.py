@@ -37,6 +37,13 @@ class RouteOptions(MatchSettings):
     public_corpus: bool = False
     replay_pace: Literal["instant", "recorded"] = "instant"
 
+    def with_threshold(self, threshold: float | None) -> Self:
+        return self if threshold is None else self.model_copy(update={"threshold": threshold})
+
+    def strict(self) -> Self:
+        """What decides under an error budget, where the traffic has nothing to say."""
+        return self.model_copy(update={"preset": "strict"})
+
 
 class Options(RouteOptions, ObserveOptions):
     model_config = ConfigDict(

@@ -1,7 +1,6 @@
 """The store, embedder and verifier that the options name, each behind its breaker."""
 
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -31,17 +30,19 @@ class Backends:
         self.space: VectorSpace | None = None
         self._opened: list[VectorSpace | None] = []
 
-        def breaker(part: str, backend: object, connect: Callable[[], None], without: str) -> Breaker:
-            deadline = None if getattr(backend, "local", False) else options.timeout
+        def breaker(part: str, local: bool, connect: Callable[[], None], without: str) -> Breaker:
+            deadline = None if local else options.timeout
             return Breaker(
                 part, connect, deadline=deadline, without=without, faults=faults, clock=options.clock
             )
 
-        self.reads = breaker("store", self.store, self._connect_store, "calls go straight to the model")
-        # Apart from reads, so that a full disk does not stop hits.
-        self._writes = breaker("store writer", self.store, self.open_store, "new answers are not stored")
-        self._embeds = breaker("embedder", self.embedder, self._load_embedder, "only exact repeats hit")
-        self._verifies = breaker("verifier", self.verifier, self._load_verifier, "borderline matches miss")
+        local_embedder, local_verifier = (getattr(m, "local", False) for m in (self.embedder, self.verifier))
+        self.reads = breaker("store", self.store.local, self._connect_store, "calls go straight to the model")
+        self._embeds = breaker("embedder", local_embedder, self._load_embedder, "only exact repeats hit")
+        self._verifies = breaker("verifier", local_verifier, self._load_verifier, "borderline matches miss")
+        # Apart from reads, so that a full disk does not stop hits. It has no deadline, as no request
+        # waits on a write, and no thread can be started at exit.
+        self._writes = breaker("store writer", True, self.open_store, "new answers are not stored")
 
     def start(self) -> None:
         if self.embedder:
@@ -63,10 +64,9 @@ class Backends:
         return self.store
 
     def write(self, step: Callable[..., T], *args: object) -> T:
-        """With no deadline: no request waits on a write, and no thread can be started at exit."""
         if not self.reads.is_closed():
             raise Outage("store")
-        return self._writes.call_within(None, partial(step, *args))
+        return self._writes.call(step, *args)
 
     def embed(self, text: str) -> Vector:
         assert self.embedder

@@ -110,13 +110,13 @@ class Breaker:
         return False
 
     def call(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-        return self.call_within(self._deadline, partial(function, *args, **kwargs))
-
-    def call_within(self, deadline: float | None, function: Callable[[], T]) -> T:
         if not self.is_closed():
             raise Outage(self._part)
         try:
-            result = _within(deadline, function)
+            if self._deadline is None:
+                result = function(*args, **kwargs)
+            else:
+                result = _within(self._deadline, partial(function, *args, **kwargs))
         except Exception as error:
             self._failed(error, self._failures + 1)
             raise Outage(self._part) from error
@@ -124,7 +124,10 @@ class Breaker:
         return result
 
     def _connect_in_time(self) -> None:
-        _within(self._deadline and max(self._deadline, START_DEADLINE), self._connect)
+        if self._deadline is None:
+            self._connect()
+        else:
+            _within(max(self._deadline, START_DEADLINE), self._connect)
 
     def _failed(self, error: Exception, failures: int) -> None:
         self._retry_at = self._clock() + self._pause
@@ -144,10 +147,8 @@ class Breaker:
         self._retrying.release()
 
 
-def _within(deadline: float | None, function: Callable[[], T]) -> T:
+def _within(deadline: float, function: Callable[[], T]) -> T:
     """A pool would join a hung call at exit, so each call gets a daemon thread. The breaker bounds them."""
-    if deadline is None:
-        return function()
     outcome: Future[T] = Future()
 
     def run() -> None:

@@ -68,8 +68,7 @@ class Reader:
             lookup.vector = vector = self._backends.embed(key.question)
         if scope.refresh:
             return
-        if scope.threshold is not None:
-            route = route.model_copy(update={"threshold": scope.threshold})
+        route = route.with_threshold(scope.threshold)
         limit, floor = TOP_K, route.lowest_similarity
         if self._learner:
             limit, floor = self._learner.NEIGHBOURS, scope.threshold or self._learner.FLOOR
@@ -120,18 +119,14 @@ class Reader:
     def _decide(self, lookup: Lookup, key: Key, neighbours: list[Neighbour], route: RouteOptions) -> Verdict:
         if self._learner is None:
             return self._by_rules(key.question, neighbours, route)
-        default = partial(self._by_rules, key.question, neighbours, route, strict=True)
+        default = partial(self._by_rules, key.question, neighbours, route.strict())
         fields = lookup.request.scope.fields
         pool = segment(fields.get("tenant"), fields.get("route"))
         verdict, lookup.trial = self._learner.decide(pool, key.question, neighbours, default)
         return verdict
 
-    def _by_rules(
-        self, question: str, found: list[Neighbour], route: RouteOptions, strict: bool = False
-    ) -> Verdict:
+    def _by_rules(self, question: str, found: list[Neighbour], route: RouteOptions) -> Verdict:
         assert self._matcher
-        if strict:
-            route = route.model_copy(update={"preset": "strict"})
         near = [neighbour for neighbour in found[:TOP_K] if neighbour.similarity >= route.lowest_similarity]
         # A tool call's arguments come from its question, so a near match would act on another's.
         usable = [neighbour for neighbour in near if route.match_structured or not neighbour.entry.structured]
