@@ -280,9 +280,11 @@ def scale(folder, options):
                     store.optimize()
                 figures = lookups(store, queries, vectors[:size], scopes)
                 rows.append([f"{size:,}", scopes, "just rebuilt", *figures, ms(pauses.longest)])
-                # Hits move entries out of the graph. This is the most that can build up unattended.
+                # Hits move entries out of the graph. This many make a rebuild due.
                 with Pauses() as pauses:
-                    hit = random.Random(0).sample(range(size), min(size, max(shard.MIN_CHURN, size // 25)))
+                    hit = random.Random(0).sample(
+                        range(size), min(size, max(shard.MIN_CHURN, int(size * shard.CHURN_SHARE)))
+                    )
                     store.touch({entry(n, None).id: Usage(1, time.time()) for n in hit})
                     figures = lookups(store, queries, vectors[:size], scopes)
                     store.optimize()

@@ -114,7 +114,7 @@ class Collection:
 
     def scroll(self, request):
         self._check(request.filter)
-        self._at_most(request.limit, "max_query_limit")
+        self._at_most(request.limit or 10, "max_query_limit")
         if request.order_by:
             self._require_index(request.order_by.key, "float", "integer")
         points, offset = self.local.scroll(

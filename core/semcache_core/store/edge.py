@@ -6,6 +6,7 @@ No engine call releases the GIL, so each is kept to a small batch.
 import ctypes
 import os
 import re
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -183,8 +184,15 @@ class EdgePoints:
 
     def close(self) -> None:
         self._open.discard(self)
-        with suppress(Unavailable):
-            _call(self._shard.close)
+        while True:
+            try:
+                with suppress(Unavailable):
+                    _call(self._shard.close)
+                return
+            except RuntimeError as error:
+                if "borrowed" not in str(error):
+                    raise
+                time.sleep(0.001)  # a reader lost the GIL inside its call, and has yet to leave it
 
     @classmethod
     def disown_all(cls) -> None:

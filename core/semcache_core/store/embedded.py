@@ -92,7 +92,7 @@ class EmbeddedStore(BaseStore):
             points = shard.points
             try:
                 return read(points, *arguments)
-            except Unavailable as error:
+            except (Unavailable, RuntimeError) as error:
                 if isinstance(error, Damaged):
                     folder.set_aside(points, error)
                 elif shard is folder.shard and points is shard.points:

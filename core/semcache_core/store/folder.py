@@ -3,6 +3,7 @@
 import atexit
 import json
 import os
+import re
 import threading
 from collections import deque
 from collections.abc import Iterator
@@ -159,10 +160,11 @@ class Folder:
                         place.erase()
                 except Busy as held:
                     left.append(f"{held}, which will erase it at its next step; its entries are revoked")
-            for path in [*self.path.glob("damaged-*"), *self.path.glob("erasing-*")]:
-                files.remove(path)
-            for path in self.path.glob("journal.damaged-*"):
-                path.unlink(missing_ok=True)
+            for path in list(self.path.iterdir()):
+                if re.fullmatch(r"damaged-\d+-\d+|erasing-\d+", path.name):
+                    files.remove(path)
+                elif re.fullmatch(r"journal\.damaged-\d+", path.name):
+                    path.unlink(missing_ok=True)
         return left
 
     def before_fork(self) -> None:

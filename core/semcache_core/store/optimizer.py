@@ -19,9 +19,13 @@ def allocated(folder: Path) -> int:
     for parent, _, names in os.walk(folder):
         for name in names:
             with suppress(FileNotFoundError):
-                status = Path(parent, name).stat()
-                total += getattr(status, "st_blocks", status.st_size // 512) * 512
+                total += _allocated(Path(parent, name))
     return total
+
+
+def _allocated(path: Path) -> int:
+    status = path.stat()
+    return int(getattr(status, "st_blocks", status.st_size // 512)) * 512
 
 
 def copy_shard(source: Path, target: Path, reserve: int) -> None:
@@ -64,6 +68,11 @@ def _optimize(folder: Path, vector: str, size: int) -> None:
     shard.close()
     for path in folder, *folder.rglob("*"):
         sync(path)
+    # The engine drops what it wrote from the page cache. Read it back, or the host's first lookups will.
+    for path in filter(Path.is_file, folder.glob("segments/**/*")):
+        with path.open("rb", buffering=0) as file:
+            for _ in range(_allocated(path) // _CHUNK + 1):
+                file.read(_CHUNK)
 
 
 def main(packages: str, source: str, target: str, reserve: str, vector: str, size: str) -> None:

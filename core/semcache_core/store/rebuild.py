@@ -4,7 +4,6 @@ A helper process optimises a copy. The writes made meanwhile are carried over, a
 switches to the copy with one rename. A crash before that rename leaves the old data complete.
 """
 
-import os
 import subprocess
 import sys
 import time

@@ -26,7 +26,7 @@ class Refused(Unavailable):
 
 def connect(url: str, api_key: str | None, timeout: int) -> QdrantClient:
     return QdrantClient(
-        url=url.rstrip("/") if "://" in url else f"{'https' if api_key else 'http'}://{url}",
+        url=url.rstrip("/"),
         port=None if url.startswith("https://") else 6333,  # for an address that names none
         api_key=api_key,
         timeout=timeout,

@@ -1,5 +1,6 @@
 """The store on a Qdrant server, cluster or Cloud, which any number of processes share."""
 
+import inspect
 import math
 import os
 import re
@@ -22,6 +23,11 @@ if TYPE_CHECKING:
     from semcache_core.store.remote import Collection
 
 
+def _is_sync_client(client: object) -> bool:
+    upsert = getattr(client, "upsert", None)
+    return hasattr(client, "init_options") and callable(upsert) and not inspect.iscoroutinefunction(upsert)
+
+
 class ServerStore(BaseStore):
     """`shards` and `replicas` apply when the collection is created. A `client` stays yours to close."""
 
@@ -40,9 +46,13 @@ class ServerStore(BaseStore):
     ) -> None:
         if (url is None) == (client is None):
             raise OptionError("Give either url= or client=, and not both")
+        if client is not None and not _is_sync_client(client):
+            raise OptionError(
+                f"client= takes a QdrantClient, for async programs too, not {type(client).__name__}"
+            )
         if client is not None and api_key is not None:
             raise OptionError("api_key= goes with url=. Give a client its key when you make it")
-        if url is not None and not re.fullmatch(r"(https?://)?[^\s/]*[^\s/:](/\S*)?", url):
+        if url is not None and not re.fullmatch(r"https?://[^\s/]*[^\s/:](/\S*)?", url):
             raise OptionError("url= must be an address such as http://localhost:6333")
         if not re.fullmatch(r"\w[\w. -]{0,254}", collection):
             raise OptionError(f"collection= takes letters, digits, '_', '-' and '.', not {collection!r}")

@@ -17,6 +17,7 @@ from semcache_core.store.rebuild import Rebuild
 log = logging.getLogger("semcache")
 
 MIN_CHURN = 1000
+CHURN_SHARE = 0.02  # points outside the graph are scanned one by one
 FIRST_REST = 5.0  # a short script would only start rebuilds and abandon them
 REST_AFTER_FAILURE = 60.0
 
@@ -137,7 +138,7 @@ class Shard:
     def _is_due(self) -> bool:
         """The helper rests ten times as long as it last worked, and less the further it is behind."""
         now = time.monotonic()
-        backlog = self.points.churn / max(MIN_CHURN, self.points.count() / 25)
+        backlog = self.points.churn / max(MIN_CHURN, self.points.count() * CHURN_SHARE)
         return backlog >= 1 and now >= max(self._not_before, self._rested_since + self._rest / backlog)
 
     def is_mostly_waste(self) -> bool:
