@@ -1,7 +1,7 @@
 """A strict stand-in for a Qdrant server, on loopback. It is not a real server.
 
 It speaks the REST API to the real client, and keeps points in qdrant-client's local mode. Requests are
-validated against the client's own models with unknown keys refused, and strict mode is on, as in Qdrant Cloud.
+validated against the client's own models with unknown keys refused, and strict mode is on.
 
     with QdrantStandIn() as qdrant:
         cache = SemanticCache(url=qdrant.url)

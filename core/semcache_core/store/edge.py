@@ -64,7 +64,7 @@ def _call(function: Any, *arguments: Any) -> Any:
 
 class EdgePoints:
     batch = 512
-    _open: "ClassVar[WeakSet[EdgePoints]]" = WeakSet()
+    _open: ClassVar["WeakSet[EdgePoints]"] = WeakSet()
 
     def __init__(self, path: Path, identity: Identity, *, create: bool = False) -> None:
         self.path = path

@@ -31,7 +31,7 @@ else:
 class Lock:
     """A file lock that dies with its process. A forked child neither holds it nor can release it."""
 
-    _held: "ClassVar[set[Lock]]" = set()
+    _held: ClassVar[set["Lock"]] = set()
 
     def __init__(self, path: Path) -> None:
         """Raises BlockingIOError if it is taken."""
