@@ -21,12 +21,14 @@ from semcache_core.models.files import EMBEDDER, ModelFiles
 from semcache_core.models.lexicon import LEXICON_FILE, RAREST
 
 PARTS = {"n": "noun", "v": "verb", "a": "adj", "r": "adv"}
+PEOPLE = "18"  # WordNet's noun.person
 SENSES_KEPT = 5
 MAIN_SENSE_SHARE = 0.2
 
 
 @dataclass
 class Synset:
+    topic: str
     words: list[str]
     links: list[tuple[str, str, int, int]]
     """Symbol, target synset, and the numbers of the words at each end (0 for all)."""
@@ -77,6 +79,8 @@ class WordNet:
         main = self.main_senses(word)
         kept = [sense for senses in self.senses[word].values() for sense in senses[:SENSES_KEPT]]
         is_name = bool(kept) and not any(word in self.synsets[sense].words for sense in kept)
+        is_person = bool(main) and self.synsets[main[0]].topic == PEOPLE
+        sort = "name" if is_name else "person" * is_person
         opposites = self.linked_words(word, kept, "!")
         opposites |= self.linked_words(None, [*main, *self.linked_synsets(main, "&")], "!") - {word}
         first = self.synsets[main[0]].words if main else []
@@ -89,7 +93,7 @@ class WordNet:
             opposites,
             {phrase.lower() for phrase in first if re.fullmatch(r"[A-Za-z]+(_[A-Za-z]+){1,3}", phrase)},
         ]
-        return [self.parts(word), "name" * is_name, *(" ".join(sorted(items)) for items in lists)]
+        return [self.parts(word), sort, *(" ".join(sorted(items)) for items in lists)]
 
 
 def rows(file: Path) -> list[list[str]]:
@@ -104,7 +108,7 @@ def parse_synset(fields: list[str]) -> Synset:
         (symbol, part.replace("s", "a") + offset, int(ends[:2], 16), int(ends[2:], 16))
         for symbol, offset, part, ends in (fields[start : start + 4] for start in starts)
     ]
-    return Synset([word.partition("(")[0] for word in fields[4:end:2]], links)
+    return Synset(fields[1], [word.partition("(")[0] for word in fields[4:end:2]], links)
 
 
 def rarities() -> dict[str, int]:

@@ -7,7 +7,7 @@ from semcache_core.matching.asks import OPEN, YES_OR_NO
 from semcache_core.matching.english import english
 from semcache_core.matching.reading import Mention, Phrase, Reading, read
 from semcache_core.matching.spelling import respelled
-from semcache_core.matching.terms import Link, link
+from semcache_core.matching.terms import Link, american, is_a, link
 from semcache_core.matching.tokens import BREAK
 
 _IDLE = frozenset({BREAK, "a", "an", "the"})
@@ -21,9 +21,6 @@ _ALIKE_ASKS = [
 ]
 _UNSURE_ASKS = [
     {"when", "how long"},
-    {"how", "how much"},
-    {"how", "how long"},
-    {"how", "how many"},
     {"how", "what"},
     {"how", "statement"},
     {"whether", "statement"},
@@ -50,6 +47,17 @@ class Side:
             if self.links[index] < found:
                 self.links[index], self.partners[index] = found, partner
 
+    def match_implied_nouns(self) -> None:
+        """A noun that only says what sort of thing a shared term is: "which city is the capital"."""
+        mentions = self.reading.mentions
+        for index in (index for index, found in enumerate(self.links) if not found):
+            noun = mentions[index]
+            is_asked_for = noun.place == 0 and self.reading.asks == {"what"}
+            others = range(len(mentions)) if is_asked_for else [index - 1] * noun.joined
+            shared = (mentions[other].term for other in others if self.links[other] == Link.SAME)
+            if noun.kind == "word" and any(is_a(term, noun.term) for term in shared):
+                self.links[index] = Link.NEAR
+
 
 class Alignment:
     def __init__(self, first: str, second: str) -> None:
@@ -60,6 +68,8 @@ class Alignment:
         self._match_same_words()
         self._match_phrases()
         self._match_related_words()
+        for side in (self.a, self.b):
+            side.match_implied_nouns()
         self.asks = self._compare_asks()
         """One of same, alike, unsure and different."""
         self.extra_a, self.extra_b = self.a.left_over(), self.b.left_over()
@@ -70,7 +80,7 @@ class Alignment:
     def same_words(self) -> bool:
         """They differ only in spelling, punctuation, courtesies, articles and the words that ask."""
         ours, theirs = ([w for w in side.reading.words if w not in _IDLE] for side in (self.a, self.b))
-        return self.asks == "same" and ours == theirs
+        return self.asks == "same" and list(map(american, ours)) == list(map(american, theirs))
 
     def _match_same_words(self) -> None:
         """Repeated words pair off in order. A spare one counts as matched, but has no partner."""
@@ -89,7 +99,11 @@ class Alignment:
     def _match_phrases(self) -> None:
         for side, other in ((self.a, self.b), (self.b, self.a)):
             for phrase in side.reading.phrases:
-                words = (Phrase(m.term, (index,)) for index, m in enumerate(other.reading.mentions))
+                words = (
+                    Phrase(mention.term, (index,))
+                    for index, mention in enumerate(other.reading.mentions)
+                    if other.links[index] < Link.SAME or other.partners[index] in phrase.mentions
+                )
                 for candidate in (*other.reading.phrases, *words):
                     if found := _listed_link(phrase, candidate):
                         side.join(phrase.mentions, candidate.mentions[0], found)
@@ -113,6 +127,8 @@ class Alignment:
         kinds = {*ours, *theirs}
         if kinds in _ALIKE_ASKS or _names_the_ask(self.a, *theirs) or _names_the_ask(self.b, *ours):
             return "alike"
+        if _asks_degree(self.a) or _asks_degree(self.b):
+            return "different"
         is_unsure = kinds in _UNSURE_ASKS or _may_ask(self.a, *theirs) or _may_ask(self.b, *ours)
         return "unsure" if is_unsure else "different"
 
@@ -141,12 +157,26 @@ def _names_the_ask(side: Side, kind: str) -> bool:
         if mention.term.forms & nouns and (index < 3 or index == len(mentions) - 1):
             side.join((index,), -1, Link.SYNONYM)
             return True
-    return False
+    # What somebody's wife was called, or which woman came first, asks who.
+    return kind == "who" and any(
+        mention.term.is_person and mention.kind != "name" for mention in mentions[:4]
+    )
+
+
+def _asks_degree(side: Side) -> bool:
+    """As "how small is the smallest planet" and "how late is it open" do, where the other does not."""
+    first = side.reading.mentions[:1]
+    is_degree = (
+        side.reading.asks == {"how"} and bool(first) and first[0].place == 0 and first[0].term.part in "ar"
+    )
+    return is_degree and (side.links[0] == Link.SAME or first[0].kind == "decisive")
 
 
 def _may_ask(side: Side, kind: str) -> bool:
     """Whether an open question has wording of its own that could ask for this kind of thing."""
     (own,) = side.reading.asks
+    if own == "how" and kind.startswith("how "):  # "How big" may be "how much".
+        return bool(side.links) and side.reading.mentions[0].place == 0 and side.links[0] < Link.SAME
     if own == "whether" and kind in YES_OR_NO:
         forms = {form for mention in side.left_over() for form in mention.term.forms}
         return not any(forms & english().asks[other] for other in ("can", "should", "must"))

@@ -50,13 +50,14 @@ _KINDS = (
     ("how to", "what (?:do|can|should|must) (?:i|we) (?:(?:need|have) to )?do(?: about)?"),
     ("how to", f"(?:what (?:is|are) |{_CLAUSE}|give me ){_THE_BEST}{_WAY} (?:to|for|of|on)|ways? to"),
     ("how to", "what steps (?:(?:do|should) i take|are needed)|what command|what is involved in"),
-    ("how to", f"(?:steps|instructions|tutorial|guide|tips|how){_ENDS}"),
+    ("how to", f"how{_ENDS}"),
     ("any way", "is there (?:a|any|some) way (?:to|i can|for me to)"),
     ("where to", "where (?:(?:do|can|should) (?:i|we|you)|to)"),
     ("how", "how"),
     ("where", f"{_OPENS}where|where(?= {_AUX} | ,)"),
     ("when", f"when(?= {_AUX} | to | ,| and wh)|{_CLAUSE}when(?! [^,]*(?:, [^,]|{_WH} |{_AUX} {_ME} ))"),
     ("who", f"(?:{_OPENS}|(?<= by )|(?<= to )|(?<= with )|(?<= for ))whom?|whom?{_ENDS}"),
+    ("who", "who(?= (?:is|was|are|were) the )"),
     ("what", "(?<= and )(?:what|which)|what(?=[^,]* and (?:how|why|when|where|who) )"),
     ("can", f"{_OPENS}(?:(?:can|could|may)(?! not)|is it possible(?: to)?|(?:am i|are {_ME}) able to)"),
     ("should", f"{_CLAUSE}(?:should|shall)"),
@@ -66,6 +67,7 @@ _KINDS = (
 _ASK = re.compile("(?<= )(?:" + "|".join(f"({pattern})" for _, pattern in _KINDS) + r")(?:(?<= )|(?= ))")
 _WISH = re.compile(f"{_OPENS}(?:(?:(?:i|we) )?{_WISHES} to|(?:i need )?help(?: me)?(?: to| with)?) ")
 _WHAT = re.compile(f"(?<= )(?:what|which) |{_CLAUSE}(?:define|list|name|give me|show) ")
+_INSTRUCTIONS = re.compile("(?<= )(?:steps|instructions|tutorial|guide|tips) (?=, $)")
 _ASKS_IF = re.compile("(?:if|whether) (?:(i|we|you) (can|should|must) )?")
 _EMPTY_CLAUSE = re.compile(f"{_CLAUSE}, (?=.)|(?<= , ), $")
 
@@ -107,6 +109,9 @@ def split_ask(text: str) -> tuple[frozenset[str], str]:
     if kinds - YES_OR_NO and " and " not in text and " or " not in text and text.count(",") == 1:
         kinds -= YES_OR_NO
     text, whats = _WHAT.subn("", text)
+    if not kinds and not whats:
+        text, instructions = _INSTRUCTIONS.subn("", text)
+        wishes += instructions
     if not kinds:
         kinds.add("what" if lead_in or whats else "how to" if wishes else "statement")
     return frozenset(kinds), text

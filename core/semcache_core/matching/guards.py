@@ -17,6 +17,7 @@ HARD = frozenset(
     {"numbers", "units", "dates", "identifiers", "quoted text", "negation", "protected term", "custom guard"}
 )
 _OFTEN_IDLE = words_of("up out off down over around under he she his her him instead all")
+_DATING = re.compile(r"first|\d+(?:st|nd|rd|th)|1\d{3}|20[01]\d")
 _DIGITS = re.compile(r"\d+")
 _PERSONS = {"i": "I", "me": "I", "we": "I", "us": "I", "you": "you"}
 
@@ -171,6 +172,9 @@ def kind_asked(pair: Alignment) -> Iterator[Veto]:
 def tense(pair: Alignment) -> Iterator[Veto]:
     a, b = pair.a.reading, pair.b.reading
     tenses = {a.tense, b.tense}
+    dated = any(_DATING.fullmatch(mention.term.text) for mention in a.mentions)
+    if tenses == {"past", "present"} and dated and {"did", "do", "does"}.isdisjoint(a.words + b.words):
+        return  # Who "is" or "was" the first president is the same person.
     if len(tenses - {""}) == 2 and _plainly_reworded(pair) and _inflected_alike(pair):
         if "past" in tenses or "be" in a.words + b.words:
             yield veto("tense", [a.tense], [b.tense])
@@ -228,10 +232,10 @@ def _replacement(pair: Alignment) -> tuple[list[str], list[str]] | None:
     first, second = (_texts(side, "word", "decisive") for side in (ours, theirs))
     if len(first) == len(second) == 1:
         return first, second
-    in_one_slot = len(ours) == len(theirs) == 1 and pair.a.reading.mentions.index(
-        ours[0]
-    ) == pair.b.reading.mentions.index(theirs[0])
-    return (_texts(ours), _texts(theirs)) if in_one_slot else None
+    if len(ours) == len(theirs) == 1 and ours[0].kind not in ("number", "identifier"):
+        in_one_slot = pair.a.reading.mentions.index(ours[0]) == pair.b.reading.mentions.index(theirs[0])
+        return (_texts(ours), _texts(theirs)) if in_one_slot else None
+    return None
 
 
 def _said(reading: Reading) -> list[str]:

@@ -17,53 +17,63 @@ _HOLDS = (
     r"(?:context|documents?|docs|sources?|passages?|excerpts?|search[ _]results?|knowledge(?:[ _]base)?)"
 )
 _ANSWERS = r"(?:(?:helpful|final|refined|your) )?(?:answer|response)|assistant|ai|a"
+_LONGEST_PLAIN = 400
+_LONGEST_INSTRUCTION = 200
 
 
 def _label(names: str) -> str:
     """A line that starts "Name:" or "**Name:**", or is the heading "## Name"."""
-    return (
-        rf"^[ \t]{{0,16}}(?:#{{1,6}} ?(?:{names})(?::|[ \t]*\r?$)|\*{{0,2}}(?:{names})\*{{0,2}} ?:\*{{0,2}})"
-    )
+    heading = rf"#{{1,6}} ?(?:{names})(?::|[ \t]*\r?$)"
+    return rf"^[ \t]{{0,16}}(?:{heading}|\*{{0,2}}(?:{names})\*{{0,2}} ?:\*{{0,2}})"
 
 
-_FLAGS = re.IGNORECASE | re.MULTILINE
-_QUESTION_TAG = re.compile(rf"<({_ASKS})>", _FLAGS)
-_QUESTION_LABEL = re.compile(
-    rf"{_label(_ASKS)}|\b(?:question|query)(?: is)?(?: as follows)?:|\banswer (?:this|the following):", _FLAGS
+def _any(*patterns: str) -> re.Pattern[str]:
+    return re.compile("|".join(patterns), re.IGNORECASE | re.MULTILINE)
+
+
+_QUESTION_TAG = _any(f"<({_ASKS})>")
+_QUESTION_LABEL = _any(
+    _label(_ASKS), r"\b(?:question|query)(?: is)?(?: as follows)?:", r"\banswer (?:this|the following):"
 )
-_QUESTION_END = re.compile(
-    rf"{_label(f'{_HOLDS}|{_ANSWERS}|instructions?')}|^(?:#{{1,6}} |---|===|<\w+>|We have provided an existing)"
-    rf"|(?<=[?.] )(?:{_HOLDS}|answer):",
-    _FLAGS,
+_QUESTION_END = _any(
+    _label(f"{_HOLDS}|{_ANSWERS}|instructions?"),
+    r"^(?:#{1,6} |---|===|<\w+>|We have provided an existing)",
+    rf"(?<=[?.] )(?:{_HOLDS}|answer):",
+    r"(?<=\?) ?\r?\n",
 )
-_MATERIAL = re.compile(rf"{_label(_HOLDS)}|<(?:{_HOLDS})[ >]|^(?:---|===|```|\"\"\")|\bcontext:", _FLAGS)
-_MATERIAL_TAG = re.compile(rf"<({_HOLDS})(?: [^<>\n]{{0,200}})?>", _FLAGS)
-_MATERIAL_RULED = re.compile(r"\bcontext\b[^\n]{0,120}\n(-{5,})\r?\n", _FLAGS)
-_MATERIAL_LABEL = re.compile(_label(_HOLDS), _FLAGS)
-_MENTIONS_MATERIAL = re.compile(
+_ANSWER_GIVEN = _any(rf"{_label('answer|a')}[ \t]*\w")
+_MATERIAL = _any(_label(_HOLDS), f"<(?:{_HOLDS})[ >]", '^(?:---|===|```|""")', r"\bcontext:")
+_MATERIAL_TAG = _any(rf"<({_HOLDS})(?: [^<>\n]{{0,200}})?>")
+_MATERIAL_RULED = _any(r"\bcontext\b[^\n]{0,120}\n(-{5,})\r?\n")
+_MATERIAL_LABEL = _any(_label(_HOLDS))
+_AFTER_MATERIAL = _any(_label(f"{_ASKS}|{_ANSWERS}|instructions?|rules|task"))
+
+_SENTENCE = re.compile(r"\S.*?(?:[a-z][.!?](?=\s)|$)", re.MULTILINE)
+_OPENING = r"(?:[-*•] |\d+[.)] )?(?:please |always |only |just )?"
+_ADDRESSES_ASSISTANT = _any(
+    rf"{_OPENING}(?:you(?: are|'re) (?:an?|the)|your (?:job|task|role|goal|name)|be|act|answer|reply|respond|"
+    r"greet|speak|if (?:unsure|asked|in doubt))\b",
+    r".*\b(?:users?|customers?|answers?|repl(?:y|ies)|responses?|tone|questions?)\b",
+)
+_COMMANDS = _any(
+    rf"{_OPENING}(?:you(?: are|'re) (?:an?|the)|you (?:must|should|will|help|answer)|"
+    r"your (?:job|task|role|goal|name)|be|act|answer|reply|respond|keep|use|do not|don't|never|avoid|help|"
+    r"assist|speak|write|stay|ask|explain|give|provide|say|greet|refuse|think|"
+    r"if (?:you|unsure|asked|in doubt))\b"
+)
+_HOLDS_DATA = _any(r":\s*\S|[<{]")
+_ANNOUNCES_MATERIAL = _any(
     r"\b(?:context|documents?|docs|sources?|passages?|excerpts?|snippets?|results|retrieved|knowledge|"
-    r"information|facts|articles?|following|below|above|provided|given|here (?:is|are))\b",
-    _FLAGS,
+    r"information|facts|articles?|following|below|above|provided|given|here (?:is|are))\b|:$"
 )
-_INSTRUCTION = re.compile(
-    r"(?:[-*•] |\d+[.)] )?(?:please |always |only |just )?(?:you(?: are|'re) (?:an?|the) |you (?:must|should|will|help|answer)\b|"
-    r"your (?:job|task|role|goal|name)\b|(?:be|act|answer|reply|respond|keep|use|do not|don't|never|avoid|help|"
-    r"assist|speak|write|stay|ask|explain|give|provide|say|greet|refuse|think)\b|"
-    r"if (?:you|unsure|asked|in doubt)\b)",
-    _FLAGS,
-)
-_SENTENCE_BREAK = re.compile(r"(?<=[a-z][.!?])\s+|\n")
-_LONGEST_PLAIN = 400
-_LONGEST_INSTRUCTION = 200
 
 
 def find_question(message: str) -> Span | None:
     """Where the question is, or None when the message holds material and no question stands out."""
     if "\n" not in message and ":" not in message and "<" not in message:
         return 0, len(message)
-    for find in (_tagged, _labelled):
-        if span := find(message):
-            return _trimmed(message, *span)
+    if span := _tagged(message) or _labelled(message):
+        return _trimmed(message, *span)
     if len(message) <= _LONGEST_PLAIN and not _MATERIAL.search(message):
         return 0, len(message)
     return _unlabelled(message)
@@ -71,21 +81,18 @@ def find_question(message: str) -> Span | None:
 
 def _tagged(message: str) -> Span | None:
     tags = list(_QUESTION_TAG.finditer(message))
-    if not tags:
-        return None
-    end = message.find(f"</{tags[-1][1]}>", tags[-1].end())
+    end = message.find(f"</{tags[-1][1]}>", tags[-1].end()) if tags else -1
     return None if end < 0 else (tags[-1].end(), end)
 
 
 def _labelled(message: str) -> Span | None:
-    """The last label outside the retrieved text: earlier ones are examples, or questions in an FAQ."""
+    """After the last label, unless that is an example or part of an FAQ. Then the question comes first."""
     labels = list(_QUESTION_LABEL.finditer(message))
     if not labels:
         return None
     label = labels[-1]
-    if any(start <= label.start() < end for start, end in _delimited(message)) or _is_answered(
-        message, label
-    ):
+    is_quoted = any(start <= label.start() < end for start, end in _delimited(message))
+    if is_quoted or _ANSWER_GIVEN.search(message, label.end()):
         label = labels[0]
         material = _MATERIAL.search(message)
         if not material or material.start() < label.start():
@@ -94,19 +101,12 @@ def _labelled(message: str) -> Span | None:
     return label.end(), end.start() if end else len(message)
 
 
-_ANSWER_GIVEN = re.compile(rf"{_label('answer|a')}[ \t]*\w", _FLAGS)
-
-
-def _is_answered(message: str, label: re.Match[str]) -> bool:
-    return bool(_ANSWER_GIVEN.search(message, label.end()))
-
-
 def _unlabelled(message: str) -> Span | None:
     """A last or first paragraph that is one line and ends in a question mark."""
     text = message.rstrip()
-    last = max(text.rfind("\n\n"), text.rfind(">\n"), text.rfind("---\n") + 2)
-    for start, end in ((last + 2, len(text)), (0, text.find("\n\n"))):
-        line = text[start:end].strip() if last > 1 and end > 0 else ""
+    breaks = [text.rfind(mark) + len(mark) for mark in ("\n\n", "\n\r\n", ">\n", "---\n") if mark in text]
+    for start, end in ((max(breaks), len(text)), (0, max(text.find("\n\n"), 0))) if breaks else ():
+        line = text[start:end].strip()
         if line.endswith("?") and "\n" not in line and len(line) <= _LONGEST_PLAIN:
             return _trimmed(message, start, end)
     return None
@@ -126,43 +126,38 @@ def find_retrieved(text: str) -> list[Span]:
     label = _MATERIAL_LABEL.search(text)
     if not label:
         return []
-    # Only what comes next in the template shows where a labelled section ends.
-    closers = list(_SECTION_AFTER_MATERIAL.finditer(text, label.end()))
-    span = _trimmed(text, label.end(), closers[0].start() if closers else len(text))
+    closer = _AFTER_MATERIAL.search(text, label.end())
+    span = _trimmed(text, label.end(), closer.start() if closer else len(text))
     return [span] if span else []
 
 
-_SECTION_AFTER_MATERIAL = re.compile(_label(f"{_ASKS}|{_ANSWERS}|instructions?|rules|task"), _FLAGS)
-
-
 def _delimited(text: str) -> list[Span]:
+    return _enclosed(text, _MATERIAL_TAG, "</{}>") or _enclosed(text, _MATERIAL_RULED, "\n{}")
+
+
+def _enclosed(text: str, opener: re.Pattern[str], closer: str) -> list[Span]:
     spans: list[Span] = []
-    for opener, closer in ((_MATERIAL_TAG, "</{}>"), (_MATERIAL_RULED, "\n{}")):
-        position = 0
-        while opened := opener.search(text, position):
-            position = text.find(closer.format(opened[1]), opened.end())
-            if position < 0:
-                break
-            spans.append((opened.end(), position))
-        if spans:
+    while opened := opener.search(text, spans[-1][1] if spans else 0):
+        end = text.find(closer.format(opened[1]), opened.end())
+        if end < 0:
             break
+        spans.append((opened.end(), end))
     return spans
 
 
 def without_instructions(system: str) -> str:
     """What is left of a system prompt from its first sentence that is not plainly an instruction."""
-    position = 0
-    for sentence in _SENTENCE_BREAK.split(system):
-        sentence = sentence.strip()
-        position = system.find(sentence, position)
-        if sentence and not _is_instruction(sentence):
-            return system[position:]
-        position += len(sentence)
-        if _MENTIONS_MATERIAL.search(sentence):  # Whatever follows may be that material.
-            return system[position:].strip()
+    end = 0
+    for sentence in _SENTENCE.finditer(system):
+        # A manual gives commands too, so a new paragraph must show that it speaks to the assistant.
+        opens_paragraph = system.count("\n", end, sentence.start()) > 1
+        text, end = sentence[0].strip(), sentence.end()
+        if not _is_instruction(text) or (opens_paragraph and not _ADDRESSES_ASSISTANT.match(text)):
+            return system[sentence.start() :]
+        if _ANNOUNCES_MATERIAL.search(text):
+            return system[end:].strip()
     return ""
 
 
-def _is_instruction(sentence: str) -> bool:
-    plain = len(sentence) <= _LONGEST_INSTRUCTION and not re.search(r":\s*\S|[<{]", sentence)
-    return plain and bool(_INSTRUCTION.match(sentence))
+def _is_instruction(text: str) -> bool:
+    return len(text) <= _LONGEST_INSTRUCTION and not _HOLDS_DATA.search(text) and bool(_COMMANDS.match(text))

@@ -141,7 +141,13 @@ class _Order:
         traded = x.a.role == y.b.role and y.a.role == x.b.role
         if crossed and (_sort(x.a) == _sort(y.a) == _sort(x.b) == _sort(y.b) != "n"):
             return True
-        if not traded or not (x.is_one_word() and y.is_one_word()) or BREAK in ours + theirs:
+        flipped = (
+            bool(x.a.role) != bool(y.a.role) == bool(x.b.role) != bool(y.b.role) and "'s" not in ours + theirs
+        )
+        flipped = (
+            flipped and x.i + 1 == y.i and y.j + 1 == x.j and _sort(x.a) == _sort(y.a) and not y.a.joined
+        )
+        if not (traded or flipped) or not (x.is_one_word() and y.is_one_word()) or BREAK in ours + theirs:
             return False
         stays_put = any(term.is_one_word() or _is_one_verb(term) for term in crossed)
         same_frame = ROLES.intersection(ours) == ROLES.intersection(theirs)

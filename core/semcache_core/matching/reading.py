@@ -22,6 +22,8 @@ _REWRITES = [
         (r" (?:fails?|failed|refuses?|refused) to | no longer ", " not "),
         (r" unable to ", " can not "),
         (r" or not ", " "),
+        (r" both (?=(?:\S+ ){1,3}and )", " "),
+        (r" at the time of ", " during "),
         (r" (?:a|so) (?:lot|much) (?=,)", " "),
         (r" (?:every|each) time | whenever ", " when "),
         (r" (?:because of|due to) ", " for "),
@@ -33,6 +35,10 @@ _REWRITES = [
         (r" (?<= , )(?:meaning|definition) of |^ (?:meaning|definition) of ", " what is "),
         (r" in (?:terms|regards?) (?:of|to) | when it comes to ", " about "),
         (r" in what way ", " how "),
+        (r" (?:what|who) (is|are|was|were) (?:the )?(?:names?|title) of ", r" what \1 "),
+        (r"^ (?:the )?names? of ", " what "),
+        (r" (?<= what )((?:is|are|was|were) .+ )(?:called|named) (?=, $)", r" \1"),
+        (r" date of birth | birth ?dates? ", " birthday "),
         (r" with no ", " without "),
         (r" this (?=(?:week|month|year|quarter|morning|evening|weekend) )", " present "),
         (r" (\w+) \1 (?<= the the )", r" \1 "),
@@ -110,6 +116,8 @@ def _mentions(words: tuple[str, ...], names: frozenset[str]) -> list[Mention]:
         else:
             found = term(word)
             kind = "name" if word in names and found.kind in ("word", "light") else found.kind
+            if word == "new" and not (place and words[place - 1] in ("a", "my", "our", "your")):
+                kind = "word"  # New Mexico
             role = word if word in _GOVERNING else role
             joined = bool(mentions) and mentions[-1].place == place - 1
             mentions.append(Mention(found, "date" if word == "May" else kind, role, owner, joined, place))

@@ -11,9 +11,9 @@ class _Preset(NamedTuple):
 
 
 PRESETS = {
-    "strict": _Preset(threshold=0.75, confidence=0.9),
-    "balanced": _Preset(threshold=0.65, confidence=0.75),
-    "generous": _Preset(threshold=0.6, confidence=0.4),
+    "strict": _Preset(threshold=0.7, confidence=0.92),
+    "balanced": _Preset(threshold=0.55, confidence=0.7),
+    "generous": _Preset(threshold=0.5, confidence=0.4),
 }
 _LOWEST_PLAUSIBLE = 0.5
 

@@ -31,7 +31,8 @@ def respelled(reading: Reading, other: Reading) -> Reading:
 
 def _long_forms(word: str, words: list[str], squeezed: str, is_name: bool) -> list[str]:
     """Runs of words that mean `word`: "wi fi", "high blood pressure" or "annual percentage rate"."""
-    forms = list(term(word).phrases)
+    # A name's phrases describe it: "the capital of France" is not a way to spell Paris.
+    forms = [] if term(word).kind == "name" else [p for p in term(word).phrases if term(word).root not in p]
     if word == "1":
         forms.append("one")
     if word.replace("-", "") in squeezed and word[0].isalpha():
@@ -63,13 +64,13 @@ def is_typo(written: str, meant: str) -> bool:
         return False
     swapped = sorted(written) == sorted(meant)
     if not _is_known(meant) and not _is_known(meant.removesuffix("s")):
-        return swapped and len(meant) >= 8 and written > meant  # Neither is known: settle on one.
+        return (swapped or _undoubled(written) == _undoubled(meant)) and len(meant) >= 6
     if swapped or _undoubled(written) == _undoubled(meant):
         return len(meant) >= 4 or meant in english().grammar
     place = next((i for i, (a, b) in enumerate(zip(written, meant, strict=False)) if a != b), None)
     if len(written) < len(meant):
         return (place != 0 and len(meant) >= (5 if place else 7)) or meant in english().grammar
-    if not place or len(meant) < 6 or term(meant).kind == "name":
+    if not place or len(meant) < 6:
         return False
     slip = written[place] + meant[place]
     is_near = (

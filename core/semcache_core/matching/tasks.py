@@ -4,69 +4,74 @@ import re
 from functools import lru_cache
 
 _REWORDS = (
-    r"translate|transliterate|proof-?read|re-?write|re-?phrase|re-?word|paraphrase|copy-?edit|spell-?check|"
-    r"punctuate|capitali[sz]e|uppercase|lowercase|tokeni[sz]e|anonymi[sz]e|redact|transcribe"
+    r"translate|transliterate|proof-?read|re-?write|re-?phrase|re-?word|paraphrase|copy-?edit|"
+    r"spell-?check|punctuate|capitali[sz]e|uppercase|lowercase|tokeni[sz]e|anonymi[sz]e|redact|transcribe"
 )
+_EDITS = r"correct|fix|edit|improve|polish|shorten|simplify|summari[sz]e|repeat|echo|reverse|encode|convert"
 _HANDLES = (
-    r"correct|fix|edit|improve|polish|shorten|simplify|expand|summari[sz]e|repeat|echo|reverse|encode|decode|"
-    r"encrypt|hash|format|reformat|convert|complete|continue|finish|sort|alphabeti[sz]e|parse|make|turn|put|tag"
+    rf"{_EDITS}|expand|decode|encrypt|hash|format|reformat|complete|continue|finish|sort|alphabeti[sz]e|"
+    r"parse|make|turn|put|tag"
 )
 _TEXT = r"(?:text|sentences?|phrases?|paragraphs?|passage|wording|words?|string|input|message|draft|essay)"
 _MECHANICS = r"(?:grammar|grammatical|spelling|punctuation|typos?)"
 _PIECES = r"(?:words|letters|characters|vowels|consonants|syllables|sentences|tokens|commas|\w'?s)"
-_COMMAND = (
-    r"(?:^|[.!?:,\n]|\b(?:please|pls|kindly|you|you to|me|and|then|now|just|only|always|must|should|will|is to) )"
-    r"[ *#-]{0,4}"
+_WORKS = (
+    r"poems?|poetry|haikus?|limericks?|sonnets?|stor(?:y|ies)|tales?|fables?|songs?|lyrics|raps?|jokes?|"
+    r"puns?|riddles?|slogans?|taglines?|toasts?|speech|essays?|tweets?|captions?|screenplay|dialogue|"
+    r"monologue|fiction|blog post|(?:names?|ideas?|titles?) for|\w+ (?:names|ideas)|fun fact|pick-?up lines?"
+)
+_COMMAND = r"(?:^|[.!?:,\n]|\b(?:please|pls|kindly|you|you to|me|and|then|now|just) )[ *#-]{0,4}"
+_USERS_TEXT = (
+    r"(?:(?:(?:the|each|every|any|all|this) )?(?:user'?s?|customer'?s?|following|given|provided|incoming)|"
+    r"everything|anything|whatever|what (?:i|the user)|"
+    rf"(?:the|this|each|every|any|all|my) (?:{_TEXT}|question|query))"
 )
 
+_WORDING_COMMANDS = (
+    rf"(?:{_REWORDS}|spell|pronounce|conjugate|unscramble|extract|repeat after|say)\b",
+    rf"(?:{_HANDLES})\b(?:[^.?!:\n]{{0,60}}:| (?:this|these|that|the following|(?:the|my) {_TEXT})\b| ['\"])",
+    rf"(?:correct|fix|check|find|improve) (?:\w+ ){{0,2}}{_MECHANICS}",
+)
+_WORDING_PHRASES = (
+    rf"(?:how many|number of) {_PIECES} (?:(?:are|is) (?:there )?)?(?:in|does|do|of)\b",
+    r"(?:word|character|letter) count\b|count (?:the|how many)\b",
+    r"how (?:do|would|can|to) (?:you |i )?(?:say|spell|pronounce)\b|(?:spelled|spelt|pronounced)\b",
+    r"(?:anagrams?|rhymes? with|grammatically|translation (?:of|for))\b|(?:palindrome|backwards)\W*$",
+    rf"(?:this|following) {_TEXT}\b|which is (?:correct|right)\b|what(?:'s| is) ['\"].*['\"] in \w+\W*$",
+)
 _WORDING_QUESTION = re.compile(
-    rf"{_COMMAND}(?:{_REWORDS}|spell|pronounce|conjugate|unscramble|extract|repeat after|say)\b"
-    rf"|{_COMMAND}(?:{_HANDLES})\b(?:[^.?!:\n]{{0,60}}:| (?:this|these|that|the following|the {_TEXT}|my {_TEXT})\b| ['\"])"
-    rf"|{_COMMAND}(?:correct|fix|check|find|improve) (?:\w+ ){{0,2}}{_MECHANICS}"
-    rf"|\b(?:how many|count(?: the| all)?|number of) {_PIECES} (?:(?:are|is) (?:there )?)?(?:in|does|do|of)\b"
-    r"|\b(?:word|character|letter) count\b|\bcount (?:the|how many)\b"
-    r"|\bhow (?:do|would|can|to) (?:you |i )?(?:say|spell|pronounce)\b|\b(?:spelled|spelt|pronounced)\b"
-    r"|\b(?:anagrams?|rhymes? with|palindrome\W*$|grammatically|translation (?:of|for)|backwards\W*$)"
-    rf"|\b(?:this|following) {_TEXT}\b|\bwhich is (?:correct|right)\b",
-    re.IGNORECASE,
+    rf"{_COMMAND}(?:{'|'.join(_WORDING_COMMANDS)})|\b(?:{'|'.join(_WORDING_PHRASES)})"
 )
-_USERS_TEXT = (
-    rf"(?:(?:the |each |every |any |all |this )?(?:user'?s?|customer'?s?|following|given|provided|incoming|input)"
-    rf"|everything|anything|whatever|what (?:i|the user)|(?:the|this|each|every|any|all|my) (?:{_TEXT}|question|query))"
+_CREATIVE_COMMANDS = (
+    r"(?:write|compose|create|generate|draft|tell|give|make|invent|think of|suggest|i want|i need)"
+    rf" (?:(?!(?:of|about|who|what|how|why|when) )[\w'-]+ ){{0,5}}?(?:{_WORKS})\b",
+    r"(?:brainstorm|imagine|pretend|role-?play|improvise|invent|make up|come up with|surprise me)\b",
+    r"(?:pick|choose|give me|generate|tell me) (?:\w+ ){0,2}random\b|flip a coin|roll a di[ec]",
+    r"(?:a |another )?(?:poem|haiku|limerick|joke|story) (?:about|on)\b",
 )
-_WORDING_INSTRUCTION = re.compile(
-    rf"(?:{_REWORDS})s?(?::| (?:{_USERS_TEXT}|this|from|to|into|for|in|\w+ (?:to|into) \w+)\b)"
-    rf"|(?:correct|fix|edit|improve|polish|shorten|simplify|repeat|echo|reverse|encode|convert|summari[sz]e)(?:e?s)? "
-    rf"(?:back )?{_USERS_TEXT}\b(?! (?:context|documents?|sources?))"
-    rf"|(?:correct|fix|check|improve)(?:e?s)? (?:[\w']+ ){{0,3}}{_MECHANICS}"
-    rf"|counts? (?:the |all |how many )?(?:number of )?{_PIECES}\b"
-    r"|extracts?\b(?![^.\n]{0,80}\b(?:context|documents?|sources?|answer)\b)(?: [^.\n]{0,80}\bfrom\b|:| (?:the|all|any|every)\b)"
-    r"|you(?: are|'re| act as) an? (?:[\w-]+ ){0,4}(?:translator|translation|proof-?reader|copy ?editor|"
-    r"spell ?checker|grammar|paraphras|rewrit|extract)|act as an? (?:[\w-]+ ){0,3}(?:translator|proof-?reader)"
+_CREATIVE = re.compile(f"{_COMMAND}(?:{'|'.join(_CREATIVE_COMMANDS)})")
+_WORDING_INSTRUCTIONS = (
+    rf"(?:{_REWORDS})s?(?::| (?:{_USERS_TEXT}|this|from|to|into|for|in|\w+ (?:to|into) \w+)\b)",
+    rf"(?:{_EDITS})(?:e?s)? (?:back )?{_USERS_TEXT}\b(?! (?:context|documents?|sources?))",
+    rf"(?<!use )(?:correct|fix|check|improve)(?:e?s)? (?:[\w']+ ){{0,3}}{_MECHANICS}",
+    rf"counts? (?:the |all |how many )?(?:number of )?{_PIECES}\b",
+    r"extracts?(?![^.\n]{0,80}\b(?:context|documents?|sources?|answer)\b)"
+    r"(?::| (?:the|all|any|every)\b| (?!is |are )[^.\n]{0,80}\bfrom\b)",
+    r"(?:you are|you're|act as) an? (?:[\w-]+ ){0,5}"
+    r"(?:translat|proof-?read|copy ?edit|spell ?check|grammar|paraphras|rewrit|extract)",
 )
-_FORBIDDEN = re.compile(r"\b(?:not|never|n't|if|when|unless|can|may|how to)\b[^.!?\n]*$|n't [^.!?\n]*$|\w$")
-_WORKS = (
-    r"poems?|poetry|haikus?|limericks?|sonnets?|stor(?:y|ies)|tales?|fables?|songs?|lyrics|raps?|jokes?|puns?|"
-    r"riddles?|slogans?|taglines?|toasts?|speech|essays?|tweets?|captions?|screenplay|dialogue|monologue|"
-    r"fiction|blog post|(?:names?|ideas?|titles?) for|\w+ (?:names|ideas)|fun fact|pick-?up lines?"
-)
-_CREATIVE = re.compile(
-    rf"{_COMMAND}(?:write|compose|create|generate|draft|tell|give|make|invent|come up with|think of|suggest|i (?:want|need))"
-    rf" (?:[\w'-]+ ){{0,5}}?(?:{_WORKS})\b"
-    rf"|{_COMMAND}(?:brainstorm|imagine|pretend|role-?play|improvise|invent|make up|come up with|surprise me)\b"
-    rf"|{_COMMAND}(?:pick|choose|give me|generate|tell me) (?:\w+ ){{0,2}}random\b|\b(?:flip a coin|roll a di[ec])"
-    r"|^(?:a |another )?(?:poem|haiku|limerick|joke|story) (?:about|on)\b",
-    re.IGNORECASE,
-)
+_WORDING_INSTRUCTION = re.compile(rf"\b(?:{'|'.join(_WORDING_INSTRUCTIONS)})")
+_HEDGED = re.compile(r"(?:\b(?:not|never|if asked|unless|can|may|how to)|n't) [^.!?\n]*$")
 _CODE = re.compile(r"```|\n[ \t]+\S|[;{}]\s*\n")
 
 
 def task_in_question(question: str) -> str | None:
     if _CODE.search(question):
         return "code"
-    if _WORDING_QUESTION.search(question):
+    text = question.lower()
+    if _WORDING_QUESTION.search(text):
         return "wording task"
-    return "creative request" if _CREATIVE.search(question) else None
+    return "creative request" if _CREATIVE.search(text) else None
 
 
 @lru_cache(maxsize=32)
@@ -74,4 +79,4 @@ def sets_wording_task(instructions: str) -> bool:
     """Whether they tell the model to work on the user's words. "Never translate ..." does not."""
     text = instructions.lower()
     tasks = _WORDING_INSTRUCTION.finditer(text)
-    return any(not _FORBIDDEN.search(text[max(0, task.start() - 60) : task.start()]) for task in tasks)
+    return any(not _HEDGED.search(text[max(0, task.start() - 60) : task.start()]) for task in tasks)

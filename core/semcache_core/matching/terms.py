@@ -37,6 +37,7 @@ class Term:
     rarity: int
     part: str
     """Its commonest part of speech, or "" if it is not in the dictionary."""
+    is_person: bool
     root: str
     forms: frozenset[str]
     family: frozenset[str]
@@ -53,7 +54,7 @@ class Term:
 @lru_cache(maxsize=8192)
 def term(text: str) -> Term:
     tables = english()
-    bases = base_forms(_american(text))
+    bases = base_forms(american(text))
     entries = [entry for entry in map(look_up, bases) if entry]
     forms = frozenset({text, *bases, text.removesuffix("s") if not bases and len(text) > 3 else text})
     if len(text) > 1 and text in tables.units:
@@ -71,6 +72,7 @@ def term(text: str) -> Term:
         kind=_kind(text, forms, entries),
         rarity=min((entry.rarity for entry in [*entries, written] if entry), default=RAREST),
         part=entries[0].parts[:1] if entries else "",
+        is_person=bool(entries) and entries[0].sort == "person",
         root=bases[0] if bases else min(forms),
         forms=forms,
         family=forms | gathered("derived"),
@@ -86,7 +88,8 @@ def term(text: str) -> Term:
     )
 
 
-def _american(word: str) -> str:
+@lru_cache(maxsize=8192)
+def american(word: str) -> str:
     """The American spelling, if the dictionary has both as one word."""
     other = _BRITISH.sub(lambda found: _AMERICAN[found[0]], word)
     if other == word:
@@ -111,12 +114,18 @@ def _kind(text: str, forms: frozenset[str], entries: list[Word]) -> str:
     for kind, table in (("date", tables.dates), ("format", tables.formats), ("light", tables.light)):
         if forms & table:
             return kind
-    is_ordinary = forms & tables.listed or any(entry.parts and not entry.is_name for entry in entries)
+    is_ordinary = forms & tables.listed or any(entry.parts and entry.sort != "name" for entry in entries)
     return "word" if is_ordinary else "name"
 
 
 def are_opposed(a: Term, b: Term) -> bool:
     return not (a.opposites.isdisjoint(b.forms) and b.opposites.isdisjoint(a.forms))
+
+
+def is_a(narrow: Term, broad: Term) -> bool:
+    return broad.part == "n" and bool(
+        narrow.broader_senses & broad.main_senses or narrow.near_synonyms & broad.forms
+    )
 
 
 @lru_cache(maxsize=32768)

@@ -8,8 +8,8 @@ from semcache_core.models.lexicon import base_forms, look_up
 _WORD = re.compile(r"[^\W\d_]{2,}")
 _OTHER_SCRIPT = re.compile(r"[^\W\d_a-zA-Z\u00aa-\u024f\uff21-\uff5a]")
 _ENGLISH = re.compile(
-    "the|and|whats?|how|why|when|where|who|which|does|did|can|could|should|would|my|your?|with|from|this|that|"
-    "it|not|there|have|about|please"
+    "the|and|whats?|how|why|when|where|who|which|does|did|can|could|should|would|my|your?|with|from|this|"
+    "that|it|not|there|have|about|please"
 )
 # The commonest words of other languages in Latin script, leaving out those that English shares.
 _FOREIGN = re.compile(
@@ -17,7 +17,7 @@ _FOREIGN = re.compile(
     "je|est|les|une|mon|mes|pas|quel(?:le)?s?|où|pourquoi|avec|pour|dans|du|le|et|"
     "que|qué|como|cómo|cuál|dónde|puedo|mi|una|por|para|el|es|del|"
     "não|meu|minha|posso|uma|onde|qual|il|mio|mia|che|della|di|"
-    "ik|hoe|het|een|mijn|niet|jag|hur|och|hvordan|jeg|jak|nie|czy|się|bir|nasıl|saya|yang|apa|bagaimana"
+    "ik|hoe|het|een|mijn|niet|jag|hur|och|hvordan|jeg|jak|nie|czy|się|bir|nasıl|saya|apa|bagaimana"
 )
 
 
@@ -32,7 +32,7 @@ def is_english(text: str) -> bool:
     if english:
         return foreign <= english + 1
     unknown = sum(not _is_common(word) for word in words)
-    return unknown <= (0.4 if foreign else 0.7) * len(words) or len(words) == 1
+    return unknown <= (0.3 if foreign else 0.7) * len(words) or len(words) == 1
 
 
 @lru_cache(maxsize=20_000)

@@ -28,7 +28,8 @@ class Word(NamedTuple):
     """From 0 to RAREST; each step halves the frequency."""
     parts: str
     """Noun, verb, adjective and adverb as "n", "v", "a" and "r", commonest first."""
-    is_name: bool
+    sort: str
+    """Empty, "name" if it is always capitalised, or "person" if it is chiefly a kind of person."""
     irregular_of: list[str]
     main_senses: list[str]
     other_senses: list[str]
@@ -49,8 +50,8 @@ def lines() -> dict[str, str]:
 def look_up(word: str) -> Word | None:
     if word not in lines():
         return None
-    rarity, parts, name, *lists = lines()[word].split("\t")
-    return Word(int(rarity), parts, bool(name), *map(str.split, lists))
+    rarity, parts, sort, *lists = lines()[word].split("\t")
+    return Word(int(rarity), parts, sort, *map(str.split, lists))
 
 
 @lru_cache(maxsize=20_000)
