@@ -1,5 +1,6 @@
 """Building the graph and reclaiming disk, in a helper process."""
 
+import signal
 import sys
 import threading
 from types import SimpleNamespace
@@ -114,6 +115,14 @@ def test_no_helper_or_copy_is_left_behind(store, folder, end):
     end(store)
     assert process.poll() is not None
     assert len(list(folder.glob("shard-0/data-*"))) == (end is EmbeddedStore.close)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere it finishes its work first")
+def test_the_helper_dies_when_its_host_does(store):
+    store.put([entry(n) for n in range(2000, 6000)])
+    settle(store)
+    helper(store).stdin.close()  # as the host's death would
+    assert helper(store).wait() == -signal.SIGIO
 
 
 @pytest.mark.parametrize("failure", ["killed", "missing"])

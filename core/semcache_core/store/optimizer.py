@@ -75,7 +75,17 @@ def _optimize(folder: Path, vector: str, size: int) -> None:
                 file.read(_CHUNK)
 
 
+def _die_with_the_host() -> None:
+    """Its death closes our input, which raises a fatal SIGIO. A watching thread would never get the GIL."""
+    if sys.platform == "linux":
+        import fcntl
+
+        fcntl.fcntl(sys.stdin, fcntl.F_SETOWN, os.getpid())
+        fcntl.fcntl(sys.stdin, fcntl.F_SETFL, os.O_ASYNC)
+
+
 def main(packages: str, source: str, target: str, reserve: str, vector: str, size: str) -> None:
+    _die_with_the_host()
     sys.path.append(packages)
     try:
         copy_shard(Path(source), Path(target), int(reserve))

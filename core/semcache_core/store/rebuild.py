@@ -30,7 +30,7 @@ class Rebuild:
         live.flush()
         self._helper = subprocess.Popen(
             [sys.executable, "-I", "-S", optimizer.__file__, *map(str, arguments)],
-            stdin=subprocess.DEVNULL,
+            stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,

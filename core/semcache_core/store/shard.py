@@ -82,7 +82,8 @@ class Place:
             if current and current[1] == epoch:
                 data = current[0]
                 for leftover in {*self.path.glob("data-*"), *data.glob("temp_segments/*")} - {data}:
-                    files.remove(leftover)
+                    with suppress(OSError):  # a dead owner's helper may still be writing there
+                        files.remove(leftover)
                 return EdgePoints(data, identity)
         except Damaged as error:
             self.set_aside(error)
