@@ -121,15 +121,15 @@ class Traffic:
         return question, tenant, self.invalidated.get(tenant, 0.0)
 
     def check(self, result, tenant, invalidated):
-        owner, begun = result.value
-        wrong = "CROSS-TENANT" if owner != tenant else "STALE" if begun < invalidated else None
+        owner, begun = result.value.split()
+        wrong = "CROSS-TENANT" if owner != tenant else "STALE" if float(begun) < invalidated else None
         self.outcomes.append(wrong or result.layer)
 
     def ask(self, seed):
         if step := self.step(seed):
             question, tenant, invalidated = step
             result = self.cache.get_or_create(
-                question, lambda: [tenant, time.time()], model="m", tenant=tenant
+                question, lambda: f"{tenant} {time.time()}", model="m", tenant=tenant
             )
             self.check(result, tenant, invalidated)
 
@@ -140,7 +140,7 @@ class Traffic:
             async def model(*, tenant=tenant):
                 begun = time.time()
                 await asyncio.sleep(0)
-                return [tenant, begun]
+                return f"{tenant} {begun}"
 
             result = await self.cache.aget_or_create(question, model, model="m", tenant=tenant)
             self.check(result, tenant, invalidated)
