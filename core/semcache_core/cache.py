@@ -14,14 +14,14 @@ from semcache_core.engine.pipeline import Pipeline
 from semcache_core.engine.warming import warm
 from semcache_core.entry import Selector
 from semcache_core.errors import OptionError, SemcacheError, Unavailable
-from semcache_core.keys import normalise
+from semcache_core.keys import normalise, valid_unicode
 from semcache_core.lookup import Layer, Lookup, Result
 from semcache_core.matching.explanation import Explanation
 from semcache_core.observe.stats import Stats
 from semcache_core.options import check_threshold, parse_options
 from semcache_core.reply import PlainCodec, Reply
 from semcache_core.request import Request, Turn
-from semcache_core.scope import Scope, current_scope, label, using
+from semcache_core.scope import Block, current_scope, label
 from semcache_core.store.protocol import Store
 
 JUDGE_PATIENCE = 60.0
@@ -55,7 +55,7 @@ class SemanticCache:
         history: Iterable[tuple[str, str]] = (),
         **scope: Any,
     ) -> Result:
-        """The cached answer, or else what `call_model` returns. It gets the question if it takes an argument.
+        """The cached answer, or else what `call_model` returns. It gets the question if it needs an argument.
 
         `context` is everything else that `call_model` reads. Other keywords are those of `scope`.
         """
@@ -85,7 +85,8 @@ class SemanticCache:
 
     def scope(self, **given: Any) -> AbstractContextManager[None]:
         """Say who is asking (tenant, user, route, any other field) and override options, inside a block."""
-        return using(_nested(given))
+        _check(given)
+        return Block(given)
 
     def warm(
         self,
@@ -97,15 +98,12 @@ class SemanticCache:
 
         `model` is a name as given to `get_or_create`, or a function that asks as the application does.
         """
-        ask = (
-            partial(self.get_or_create, call_model=str, model=model, **scope)
-            if isinstance(model, str)
-            else model
-        )
+        if isinstance(model, str):
+            model, scope = partial(self.get_or_create, call_model=str, model=model, **scope), {}
         count = 0
-        with self.scope(**({} if isinstance(model, str) else scope)):
+        with self.scope(**scope):
             for question, answer in pairs.items() if isinstance(pairs, Mapping) else pairs:
-                warm(self._pipeline, ask, question, answer)
+                warm(self._pipeline, model, question, answer)
                 count += 1
         self.flush()
         return count
@@ -139,6 +137,11 @@ class SemanticCache:
             raise OptionError("keep_version is a version of a document: give document= too")
         with self._surely("invalidate") as store:
             store.invalidate(Selector(**conditions))
+            # Entries hold only the question, even where it came after a label or inside a template.
+            if question and (span := self._pipeline.keyer.question_span(question)):
+                inner = valid_unicode(normalise(question[slice(*span)]))
+                if inner != conditions["question"]:
+                    store.invalidate(Selector(**conditions | {"question": inner}))
 
     def feedback(self, entry_id: str, *, good: bool, layer: Layer | None = None) -> None:
         """Record a user's verdict on a reply. A bad one drops the entry. `layer` is the reply's own."""
@@ -219,10 +222,9 @@ class SemanticCache:
             raise Unavailable(f"could not {action}: {error}") from error
 
 
-def _nested(given: Mapping[str, Any]) -> Scope:
-    if given.get("threshold") is not None:
-        check_threshold(given["threshold"])
-    return current_scope().nested(**given) if given else current_scope()
+def _check(scope: Mapping[str, Any]) -> None:
+    if scope.get("threshold") is not None:
+        check_threshold(scope["threshold"])
 
 
 def _request(
@@ -235,14 +237,15 @@ def _request(
 ) -> Request:
     if not isinstance(question, str) or not isinstance(model, str):
         raise TypeError("the question and the model's name must be strings; pass anything else as context=")
+    _check(scope)
     return Request(
         message=question,
         format="json",
         model=model,
-        system=system,
+        system=system or "",
         history=[_turn(turn) for turn in history],
         context=context,
-        scope=_nested(scope),
+        scope=current_scope().nested(**scope) if scope else current_scope(),
         uncacheable=None if model else "unknown model",
     )
 

@@ -47,11 +47,18 @@ def segment(tenant: str | None, route: str | None) -> str:
 
 def digest(value: object) -> str:
     """A cryptographic digest that is the same in every process. Raises Uncacheable if there is none."""
+    return digest_of_json(canonical_json(value))
+
+
+def digest_of_json(canonical: str) -> str:
+    return hashlib.sha256(canonical.encode()).hexdigest()[:40]
+
+
+def canonical_json(value: object) -> str:
     try:
-        canonical = _ENCODER.encode(value)
+        return _ENCODER.encode(value)
     except (TypeError, ValueError, RecursionError):
         raise Uncacheable("unidentifiable context") from None
-    return hashlib.sha256(canonical.encode()).hexdigest()[:40]
 
 
 def _as_data(value: object) -> object:

@@ -1,5 +1,6 @@
 """The record of one request's way through the cache."""
 
+import json
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -22,12 +23,14 @@ class Key:
     question: str
     parts: Mapping[str, Any]
     """What the scope is a digest of, by name. It holds prompts and credentials: never store or log it."""
+    canonical: str
+    """The same as JSON, as it was when digested. The caller may change its own objects during the call."""
     span: tuple[int, int] | None
     """Where the question is in the message. None if it was not found, and the whole message stands for it."""
 
     def shared_text(self) -> str:
         """The text that whoever hits this entry has sent too."""
-        return "\n".join(_strings(self.parts))
+        return "\n".join(_strings(json.loads(self.canonical)))
 
 
 @dataclass(slots=True, eq=False)

@@ -173,3 +173,21 @@ def test_a_forked_worker_has_a_working_cache_and_drains_it(make_core, model, tmp
         worker.join(PATIENCE)
         assert worker.exitcode == 0
     assert model.ask(core, OTHER).layer == "exact"
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_workers_forked_after_warming_serve_the_warmed_answers(core, model):
+    core.warm("m", {QUESTION: "Use the link."})
+    fork = multiprocessing.get_context("fork")
+    together = fork.Barrier(2)
+
+    def work():
+        assert model.ask(core, REWORDED).value == "Use the link."
+        together.wait(PATIENCE)
+
+    workers = [fork.Process(target=work) for _ in range(2)]
+    for worker in workers:
+        worker.start()
+    for worker in workers:
+        worker.join(PATIENCE)
+    assert [worker.exitcode for worker in workers] == [0, 0]

@@ -167,3 +167,13 @@ def test_an_alias_lapses_with_its_entry(make_core, ask, clock):
     assert (after_refresh.value, after_refresh.reason != "alias") == (fresh.value, True)
     clock.advance(11)
     assert ask(core, REWORDED).layer == "miss"
+
+
+def test_a_rejected_match_no_longer_joins_two_chats(core, model):
+    first = model.ask(core)
+    model.ask(core, REWORDED)
+    model.ask(core, FOLLOW_UP, history=[("user", QUESTION), ("assistant", first.value)])
+    core.feedback(first.entry_id, good=False)
+    assert (
+        model.ask(core, FOLLOW_UP, history=[("user", REWORDED), ("assistant", first.value)]).layer == "miss"
+    )

@@ -154,7 +154,7 @@ def test_a_late_embedder_never_searches_the_vectors_of_another(make, fault, mode
     core = make(path=tmp_path / "c", embedder=same_name([0.0, 1.0]))
     fault.kind = None
     clock.advance(faults.LONGEST_RETRY)
-    eventually(lambda: model.ask(core, REWORDED, no_store=True).reason != "embedder unavailable")
+    eventually(lambda: core._pipeline.backends.semantic_outage() is None)
     assert model.ask(core, REWORDED).reason == "store unavailable"
 
 
@@ -225,3 +225,35 @@ def test_with_swallowing_off_a_background_error_reaches_flush(make, model):
     model.ask(core, REWORDED)
     with pytest.raises(RuntimeError, match="user's hook"):
         core.flush()
+
+
+def test_a_store_that_only_fails_to_search_is_soon_not_searched(make, fault, model, recovers, tmp_path):
+    class NoSearch(EmbeddedStore):
+        def search(self, *args, **kwargs):
+            fault()
+            return super().search(*args, **kwargs)
+
+    core = make(store=NoSearch(tmp_path / "c"))
+    fault.kind = "fail"
+    assert {model.ask(core, tenant=number).reason for number in range(10)} == {"search unavailable"}
+    assert fault.calls == FAILURES_TO_OPEN
+    fault.kind = None
+    recovers(core)
+
+
+def test_a_dead_verifier_is_tried_less_and_less(make, fault, model, clock):
+    core = make(verifier=lambda a, b: fault())
+    model.ask(core)
+    fault.kind = "fail"
+    for _ in range(120):
+        clock.advance(0.5)
+        model.ask(core, BORDERLINE, no_store=True)
+    assert FAILURES_TO_OPEN < fault.calls < 12
+
+
+def test_a_verifier_that_calls_a_cached_model_bypasses_the_cache(make_core, model):
+    inner = []
+    core = make_core(verifier=lambda a, b: inner.append(model.ask(core, a).layer) or 1.0)
+    model.ask(core)
+    model.ask(core, BORDERLINE)
+    assert inner == ["skipped"]

@@ -175,3 +175,10 @@ def test_eviction_keeps_what_is_used(make, model, clock, eviction):
         if number % 10 == 9:
             core.flush()
     assert 10 <= core.store.count() <= 20
+
+
+def test_a_question_is_invalidated_by_the_message_that_held_it(core, model):
+    message = f"Context:\nResets are free.\n\nQuestion: {QUESTION}"
+    model.ask(core, message)
+    core.invalidate(question=message)
+    assert model.ask(core, message).layer == "miss"

@@ -1,4 +1,5 @@
 import asyncio
+import contextvars
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -129,3 +130,56 @@ def test_zero_and_false_are_values(core, ask):
         assert ask(core, bypass=False).layer == "miss"
     with pytest.raises(OptionError, match="threshold"):
         ask(core, threshold=0)
+
+
+def test_a_block_nests_in_the_scope_where_it_is_entered(core, model):
+    faq = core.scope(route="faq")
+    for tenant in ("acme", "globex"):
+        with core.scope(tenant=tenant), faq:
+            assert model.ask(core).layer == "miss"
+
+
+def test_a_thread_that_has_lost_its_tenant_is_not_cached(core, model):
+    def shared_on_purpose():
+        with core.scope():
+            return model.ask(core)
+
+    with ThreadPoolExecutor(1) as pool:
+        for tenant in ("acme", "globex"):
+            with core.scope(tenant=tenant):
+                assert pool.submit(model.ask, core).result().layer == "skipped"
+        with core.scope(tenant="acme"):
+            assert pool.submit(shared_on_purpose).result().layer == "miss"
+        assert pool.submit(model.ask, core).result().layer == "exact"
+
+
+def test_a_block_split_across_contexts_leaks_nothing(core, model):
+    """As FastAPI runs a sync dependency that yields."""
+    for tenant in ("acme", "globex"):
+        block = core.scope(tenant=tenant)
+        contextvars.copy_context().run(block.__enter__)
+        assert model.ask(core).layer == "skipped"
+        contextvars.copy_context().run(block.__exit__, None, None, None)
+    assert model.ask(core).layer == "miss"
+
+
+@pytest.mark.parametrize("slip", ["document", "nostore", "tennant", "Tenant", "exactonly"])
+def test_a_slip_of_a_keyword_is_refused(core, slip):
+    with pytest.raises(OptionError, match="did you mean"):
+        core.scope(**{slip: "x"})
+
+
+def test_the_old_answer_is_gone_even_if_its_replacement_is_not_stored(core, model):
+    model.ask(core)
+    core.get_or_create(QUESTION, lambda: "", model="m", refresh=True)
+    assert model.ask(core).layer == "miss"
+
+
+def test_what_a_call_adds_to_its_context_does_not_count_as_shared(core):
+    messages = [QUESTION]
+
+    def agent():
+        messages.append("tool result: ann.lee@gmail.com")
+        return "We wrote to ann.lee@gmail.com."
+
+    assert core.get_or_create(QUESTION, agent, model="m", context=messages).entry_id is None

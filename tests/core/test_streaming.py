@@ -85,3 +85,11 @@ def test_replay_pace(make_core, monkeypatch, clock, pace, pauses):
     monkeypatch.setattr(calls, "time", type("Time", (), {"sleep": slept.append}))
     list(stream(core, slow()))
     assert (list(stream(core)), slept) == (WORDS, pauses)
+
+
+def test_a_stream_does_not_sit_out_a_long_identical_call(make_core, monkeypatch):
+    monkeypatch.setattr(calls, "STREAM_PATIENCE", 0.01)
+    core = make_core(coalesce_timeout=600)
+    with ThreadPoolExecutor(1) as pool:
+        streamed = core.get_or_create(QUESTION, lambda: pool.submit(list, stream(core)).result(30), model="m")
+    assert streamed.value == WORDS

@@ -38,6 +38,7 @@ class Backends:
 
         local_embedder, local_verifier = (getattr(m, "local", False) for m in (self.embedder, self.verifier))
         self.reads = breaker("store", self.store.local, self._connect_store, "calls go straight to the model")
+        self.searches = breaker("search", self.store.local, self._try_search, "only exact repeats hit")
         self._embeds = breaker("embedder", local_embedder, self._load_embedder, "only exact repeats hit")
         self._verifies = breaker("verifier", local_verifier, self._load_verifier, "borderline matches miss")
         # Apart from reads, so that a full disk does not stop hits. It has no deadline, as no request
@@ -75,8 +76,10 @@ class Backends:
             self.reads.call(self.open_store)
         return vector
 
-    def cannot_embed(self) -> bool:
-        return not self._embeds.is_closed()
+    def semantic_outage(self) -> str | None:
+        return next(
+            (f"{b.part} unavailable" for b in (self._embeds, self.searches) if not b.is_closed()), None
+        )
 
     def verify(self, a: str, b: str) -> float:
         assert self.verifier
@@ -85,6 +88,9 @@ class Backends:
     def _connect_store(self) -> None:
         self.open_store()
         self.store.get([_NO_SUCH_ENTRY])
+
+    def _try_search(self) -> None:
+        self.store.search("", self.embed(PROBE), limit=1, threshold=1.0, now=0.0)
 
     def _load_embedder(self) -> None:
         assert self.embedder

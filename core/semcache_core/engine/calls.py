@@ -3,6 +3,7 @@
 import asyncio
 import contextvars
 import json
+import math
 import time
 from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -21,6 +22,9 @@ from semcache_core.reply import Chunk, Codec, Mark, Response, StreamCodec
 from semcache_core.request import Request
 
 P = ParamSpec("P")
+
+STREAM_PATIENCE = 1.0
+"""People stream to see the first word soon, so a stream waits no longer for an identical call."""
 
 
 class Calls:
@@ -83,7 +87,7 @@ class Calls:
     def stream(
         self, request: Request, ask: Callable[[], Iterable[Chunk]], codec: StreamCodec[Chunk]
     ) -> Generator[Chunk, None, None]:
-        lookup = self._lookup(request, self._replayer(request, codec))
+        lookup = self._lookup(request, self._replayer(request, codec), STREAM_PATIENCE)
         if lookup.served:
             for pause, chunk in lookup.response:
                 if pause:
@@ -103,7 +107,7 @@ class Calls:
     async def astream(
         self, request: Request, ask: Callable[[], Awaitable[AsyncIterable[Chunk]]], codec: StreamCodec[Chunk]
     ) -> AsyncGenerator[Chunk, None]:
-        lookup = await self._alookup(request, self._replayer(request, codec))
+        lookup = await self._alookup(request, self._replayer(request, codec), STREAM_PATIENCE)
         if lookup.served:
             for pause, chunk in lookup.response:
                 if pause:
@@ -120,7 +124,7 @@ class Calls:
                 if close := getattr(chunks, "aclose", None):
                     await close()
 
-    def _lookup(self, request: Request, decode: Decode) -> Lookup:
+    def _lookup(self, request: Request, decode: Decode, patience: float = math.inf) -> Lookup:
         steps = self._pipeline
         lookup = steps.begin(request)
         if lookup.layer == "miss":
@@ -129,12 +133,12 @@ class Calls:
             with self._unless_interrupted(lookup):
                 if lease := steps.claim(lookup):
                     with lookup.timing("wait"):
-                        for timeout in lease.waits():
+                        for timeout in lease.waits(patience):
                             wait([lease.released], timeout)
                 steps.try_meaning(lookup)
         return steps.conclude(lookup, decode)
 
-    async def _alookup(self, request: Request, decode: Decode) -> Lookup:
+    async def _alookup(self, request: Request, decode: Decode, patience: float = math.inf) -> Lookup:
         steps = self._pipeline
         lookup = steps.begin(request)
         if lookup.layer == "miss" and steps.exact_step_is_quick:
@@ -146,13 +150,18 @@ class Calls:
             with self._unless_interrupted(lookup):
                 if lease := steps.claim(lookup, asyncio.current_task()):
                     with lookup.timing("wait"):
-                        for timeout in lease.waits():
+                        for timeout in lease.waits(patience):
                             await asyncio.wait([asyncio.wrap_future(lease.released)], timeout=timeout)
                 await self._off_loop(steps.try_meaning, lookup)
         return steps.conclude(lookup, decode)
 
-    def _off_loop(self, step: Callable[[Lookup], None], lookup: Lookup) -> Awaitable[None]:
-        return asyncio.wrap_future(self._threads.submit(contextvars.copy_context().run, step, lookup))
+    async def _off_loop(self, step: Callable[[Lookup], None], lookup: Lookup) -> None:
+        try:
+            running = self._threads.submit(contextvars.copy_context().run, step, lookup)
+        except RuntimeError:  # the main thread has ended, and pools take no more work
+            step(lookup)
+        else:
+            await asyncio.wrap_future(running)
 
     def _replayer(self, request: Request, codec: StreamCodec[Any]) -> Decode:
         return partial(replay, codec, self._pipeline.route(request.scope).replay_pace == "recorded")

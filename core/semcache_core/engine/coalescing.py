@@ -32,9 +32,13 @@ class Lease:
         stalls_at = (self.holder.last_chunk_at or math.inf) + STALL
         return max(0.0, min(self.deadline, stalls_at) - time.perf_counter())
 
-    def waits(self) -> Iterator[float]:
+    def waits(self, patience: float) -> Iterator[float]:
         """Time-outs to wait for `released`, until it is or there is no point."""
-        while not self.released.done() and (remaining := self.remaining()):
+        give_up_at = time.perf_counter() + patience
+        while (
+            not self.released.done()
+            and (remaining := min(self.remaining(), give_up_at - time.perf_counter())) > 0
+        ):
             yield min(remaining, STALL)
 
 

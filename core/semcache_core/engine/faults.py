@@ -50,7 +50,7 @@ class Faults:
         log.log(level, "semcache: the %s failed (%s: %.300s); %s", part, kind[1].__name__, error, consequence)
 
     def recovered(self, part: str) -> None:
-        self._logged = {kind for kind in self._logged if kind[0] != part}
+        self._logged = {kind for kind in self._logged.copy() if kind[0] != part}
         log.info("semcache: the %s is back", part)
 
     @contextmanager
@@ -83,7 +83,7 @@ class Breaker:
         faults: Faults,
         clock: Callable[[], float],
     ) -> None:
-        self._part, self._connect, self._deadline, self._without = part, connect, deadline, without
+        self.part, self._connect, self._deadline, self._without = part, connect, deadline, without
         self._faults, self._clock = faults, clock
         self._failures = 0
         self._pause = FIRST_RETRY
@@ -111,7 +111,7 @@ class Breaker:
 
     def call(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         if not self.is_closed():
-            raise Outage(self._part)
+            raise Outage(self.part)
         try:
             if self._deadline is None:
                 result = function(*args, **kwargs)
@@ -119,8 +119,11 @@ class Breaker:
                 result = _within(self._deadline, partial(function, *args, **kwargs))
         except Exception as error:
             self._failed(error, self._failures + 1)
-            raise Outage(self._part) from error
+            raise Outage(self.part) from error
         self._failures = 0
+        if self._pause > FIRST_RETRY:
+            self._pause = FIRST_RETRY
+            self._faults.recovered(self.part)
         return result
 
     def _connect_in_time(self) -> None:
@@ -132,18 +135,17 @@ class Breaker:
     def _failed(self, error: Exception, failures: int) -> None:
         self._retry_at = self._clock() + self._pause
         self._failures = failures
-        self._faults.swallow(self._part, error, self._without)
+        self._faults.swallow(self.part, error, self._without)
 
     def _retry(self) -> None:
-        with self._faults.in_background(self._part):
+        self._pause = min(2 * self._pause, LONGEST_RETRY)
+        with self._faults.in_background(self.part):
             try:
                 self._connect_in_time()
             except Exception as error:
-                self._pause = min(2 * self._pause, LONGEST_RETRY)
                 self._failed(error, FAILURES_TO_OPEN)
             else:
-                self._failures, self._pause = 0, FIRST_RETRY
-                self._faults.recovered(self._part)
+                self._failures = FAILURES_TO_OPEN - 1  # only a real call proves that it is back
         self._retrying.release()
 
 

@@ -81,7 +81,7 @@ class Housekeeper:
                 self._store.close()
 
     def _run(self) -> None:
-        tidied = saved = time.monotonic()
+        started = tidied = saved = time.monotonic()
         written, unfinished = 0, False
         tidy_every = TICK if self._store.local else TIDY_SERVER_EVERY
         while not self.orphaned:
@@ -97,7 +97,7 @@ class Housekeeper:
                 if due or written >= TIDY_AFTER_WRITES or now >= tidied + tidy_every:
                     tidied, written = now, 0
                     unfinished = self._tidy()
-                if self._active and now >= saved + SAVE_EVERY:
+                if self._active and now >= saved + min(saved - started + TICK, SAVE_EVERY):  # sooner at first
                     saved, self._active = now, False
                     self._save()
         self.close()

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from semcache_core.engine.faults import Faults
 from semcache_core.process import now_and_after_fork
-from semcache_core.scope import Scope, using
+from semcache_core.scope import uncached
 
 MAX_WAITING = 1000
 IDLE_SECONDS = 5.0
@@ -43,7 +43,7 @@ class Jobs:
             threading.Thread(target=self._run, name="semcache-review", daemon=True).start()
 
     def _run(self) -> None:
-        with using(Scope(bypass=True)), suppress(queue.Empty):  # a judge may call a cached model
+        with uncached(), suppress(queue.Empty):
             while True:
                 job = self._waiting.get(timeout=IDLE_SECONDS)
                 with self._faults.in_background("judge"):

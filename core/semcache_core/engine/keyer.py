@@ -1,29 +1,31 @@
 """Splits a request into the question, which may be reworded, and the scope, which may not."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 from semcache_core.entry import Entry
-from semcache_core.keys import digest, entry_id, normalise, valid_unicode
+from semcache_core.keys import canonical_json, digest, digest_of_json, entry_id, normalise, valid_unicode
 from semcache_core.lookup import Key
 from semcache_core.matching.layouts import find_question, find_retrieved, without_instructions
 from semcache_core.options import Options, RouteOptions
 from semcache_core.process import Recent
 from semcache_core.request import Request, Turn
-from semcache_core.scope import current_scope, using
+from semcache_core.scope import uncached
 
 GAP = "\ue000"
 """Stands where retrieved text was cut out."""
 
 
 class Keyer:
-    def __init__(self, options: Options) -> None:
-        self._options = options
-        self._answered: Recent[str, str] = Recent(10_000)
+    def __init__(self, options: Options, revoked: Callable[[Entry], bool]) -> None:
+        self._options, self._revoked = options, revoked
+        self._answered: Recent[str, tuple[str, Entry]] = Recent(10_000)
 
     def key(self, request: Request, route: RouteOptions) -> Key:
         message, scope = request.message, request.scope
-        span = self._question_span(request)
+        span = self.question_span(message, scope.question)
         start, end = span or (0, len(message))
         question, history = self._in_conversation(message[start:end], request, route)
         system, before, after, passages = _without_retrieved(request, route, message[:start], message[end:])
@@ -39,8 +41,11 @@ class Keyer:
             "history": history,
             "context": request.context,
         }
-        scope_digest, question = digest(list(parts.values())), normalise(question)
-        return Key(entry_id(scope_digest, question), scope_digest, valid_unicode(question), parts, span)
+        canonical, question = canonical_json(list(parts.values())), normalise(question)
+        scope_digest = digest_of_json(canonical)
+        return Key(
+            entry_id(scope_digest, question), scope_digest, valid_unicode(question), parts, canonical, span
+        )
 
     def note_answered(self, request: Request, key: Key, entry: Entry) -> None:
         """From now on, this turn of a conversation counts as the question that it matched."""
@@ -49,19 +54,20 @@ class Keyer:
             fields, message = request.scope.fields, request.message
             # Applications keep either the whole message or the bare question in their history.
             as_matched = message[:start] + entry.question + message[end:]
-            self._answered.put(_exchange(fields, message, entry.text), as_matched)
-            self._answered.put(_exchange(fields, message[start:end], entry.text), entry.question)
+            source = replace(entry, value="", text="", chunks="", vector=None)
+            self._answered.put(_exchange(fields, message, entry.text), (as_matched, source))
+            self._answered.put(_exchange(fields, message[start:end], entry.text), (entry.question, source))
 
     def forget(self) -> None:
         self._answered.clear()
 
-    def _question_span(self, request: Request) -> tuple[int, int] | None:
-        named, extract = request.scope.question, self._options.extract_question
-        if named is None and extract is None:
-            return find_question(request.message)
-        if named is None and extract:
-            named = extract(request.message)
-        start = request.message.rfind(named) if named else -1
+    def question_span(self, message: str, named: str | None = None) -> tuple[int, int] | None:
+        if named is None:
+            if self._options.extract_question is None:
+                return find_question(message)
+            with uncached():
+                named = self._options.extract_question(message)
+        start = message.rfind(named) if named else -1
         return (start, start + len(named)) if named and start >= 0 else None
 
     def _in_conversation(self, question: str, request: Request, route: RouteOptions) -> tuple[str, object]:
@@ -72,7 +78,7 @@ class Keyer:
         # After a tool result there is no question, and the history is all that tells calls apart.
         if question.strip() and (rewrite or summarize or route.history_limit is not None):
             instructions = [turn for turn in history if turn.role == "system"]
-            with using(current_scope().nested(bypass=True)):  # a hook may call a cached model
+            with uncached():
                 if rewrite:
                     return rewrite(history, question), instructions
                 if summarize:
@@ -83,12 +89,13 @@ class Keyer:
 
     def _as_matched(self, request: Request) -> Sequence[Turn]:
         turns = list(request.history)
-        for index, (turn, answer) in enumerate(zip(request.history, request.history[1:], strict=False)):
+        for index, (turn, answer) in enumerate(pairwise(request.history)):
             if turn.role == "user" and answer.role == "assistant":
-                matched = self._answered and self._answered.get(
-                    _exchange(request.scope.fields, turn.text, answer.text)
+                exchange = self._answered and _exchange(request.scope.fields, turn.text, answer.text)
+                text, entry = self._answered.get(exchange or "", (turn.text, None))
+                turns[index] = turn._replace(
+                    text=normalise(turn.text if entry and self._revoked(entry) else text)
                 )
-                turns[index] = turn._replace(text=normalise(matched or turn.text))
         return turns
 
 

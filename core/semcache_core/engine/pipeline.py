@@ -14,7 +14,7 @@ from semcache_core.engine.reader import Reader
 from semcache_core.engine.review import Reviewer
 from semcache_core.engine.write_behind import WriteBehind
 from semcache_core.engine.writer import Writer
-from semcache_core.entry import Entry
+from semcache_core.entry import Entry, Selector
 from semcache_core.errors import Uncacheable
 from semcache_core.lookup import Lookup
 from semcache_core.matching.matcher import Matcher
@@ -23,7 +23,7 @@ from semcache_core.observe.observer import Observer
 from semcache_core.options import Options, RouteOptions
 from semcache_core.reply import Mark, Reply
 from semcache_core.request import Request
-from semcache_core.scope import Scope
+from semcache_core.scope import Scope, uncached
 
 if TYPE_CHECKING:
     import asyncio
@@ -47,7 +47,7 @@ class Pipeline:
         self.matcher = self._new_matcher()
         self.learner = self._new_learner()
         self.entries = WriteBehind(backends, lambda count: self.observer.removed(dropped=count))
-        self.keyer = Keyer(options)
+        self.keyer = Keyer(options, backends.store.revoked)
         self.reader = Reader(backends, self.entries, self.matcher, self.learner)
         self.writer = Writer(options, self.entries)
         self.leases = Leases(options.coalesce_timeout)
@@ -109,15 +109,20 @@ class Pipeline:
         return self.leases.claim(lookup.key.id, lookup, task)
 
     def try_meaning(self, lookup: Lookup) -> None:
-        key = lookup.key
+        key, scope = lookup.key, lookup.request.scope
         assert key
+        lookup.now = self.options.clock()
         if key.id in self.leases.just_released:  # a leader may have answered it since `try_exact`
-            lookup.now = self.options.clock()
             self.try_exact(lookup)
             if lookup.layer != "miss":
                 return
         try:
-            self.reader.by_meaning(lookup, key, self.route(lookup.request.scope))
+            if scope.refresh and not scope.no_store:
+                # Or the old answer would live on in other workers, or if the new one is not stored.
+                self.backends.reads.call(self.backends.store.invalidate, Selector(entry=key.id))
+                lookup.started_at = time.time()
+            with uncached():
+                self.reader.by_meaning(lookup, key, self.route(scope))
         except Exception as error:
             lookup.layer, lookup.reason = "miss", self.reason_for(error)
 
@@ -194,9 +199,11 @@ class Pipeline:
             return "bypass"
         if options.only_routes is not None and fields.get("route") not in options.only_routes:
             return "route not cached"
-        reason = request.uncacheable or (
-            "no tenant" if options.require_tenant and not fields.get("tenant") else None
-        )
+        reason = request.uncacheable
+        if options.require_tenant and not fields.get("tenant"):
+            reason = "no tenant"
+        elif request.scope.seems_lost:
+            reason = "outside any scope while a tenant's is open"
         if reason and reason not in self._explained:
             self._explained.add(reason)
             log.warning("semcache: some calls are not cached (%s); stats() counts them", reason)

@@ -35,7 +35,7 @@ class Alias(NamedTuple):
 
     def leads_to(self, entry: Entry) -> bool:
         """False once the entry has been replaced by a newer answer."""
-        return entry.started_at == self.started_at
+        return abs(entry.started_at - self.started_at) < 1e-6  # Qdrant may round the last digit
 
 
 class Reader:
@@ -112,9 +112,8 @@ class Reader:
             return "rejected match"
         if key.span is None or not key.question.strip():
             return "no question found"
-        if self._backends.cannot_embed():
-            return "embedder unavailable"
-        return self._matcher.exact_only(key.question, instructions(key, lookup.request))
+        outage = self._backends.semantic_outage()
+        return outage or self._matcher.exact_only(key.question, instructions(key, lookup.request))
 
     def _decide(self, lookup: Lookup, key: Key, neighbours: list[Neighbour], route: RouteOptions) -> Verdict:
         if self._learner is None:

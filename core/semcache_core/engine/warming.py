@@ -6,7 +6,7 @@ from typing import Any
 
 from semcache_core.engine.pipeline import Pipeline
 from semcache_core.entry import Entry, Neighbour
-from semcache_core.errors import SemcacheError, Uncacheable
+from semcache_core.errors import OptionError, SemcacheError, Uncacheable
 from semcache_core.lookup import Lookup
 from semcache_core.reply import Codec, Reply
 from semcache_core.request import Request
@@ -18,6 +18,8 @@ rehearsal: ContextVar[Callable[[Request, Codec[Any]], Lookup] | None] = ContextV
 
 
 def warm(pipeline: Pipeline, ask: Callable[[str], object], question: str, answer: str) -> None:
+    if not isinstance(question, str) or not isinstance(answer, str):
+        raise OptionError(f"warm takes pairs of text, not {question!r} with a {type(answer).__name__}")
     calls = _rehearse(ask, question, answer)
     if len(calls) != 1:
         raise SemcacheError(
@@ -32,16 +34,19 @@ def warm(pipeline: Pipeline, ask: Callable[[str], object], question: str, answer
         if lookup.reason == "off":
             return
         raise SemcacheError(f"cannot warm {question!r}: {lookup.reason}")
-    pipeline.try_meaning(lookup)
+    route = pipeline.route(request.scope)
+    # Not `try_meaning`: each worker warms as it starts, and must not revoke what the others have stored.
+    pipeline.reader.by_meaning(lookup, lookup.key, route)
     try:
         # The user wrote this answer for everyone to read, so admission has no say.
-        entry = pipeline.writer.entry(lookup, lookup.key, pipeline.route(request.scope), reply)
+        entry = pipeline.writer.entry(lookup, lookup.key, route, reply)
     except Uncacheable as error:
         raise SemcacheError(f"cannot warm {question!r}: {error}") from None
-    pipeline.backends.ready_store()
-    while not pipeline.entries.put(entry):
-        pipeline.entries.write_entries()
-    pipeline.housekeeper.notice(write=True)
+    pipeline.entries.write_entries()
+    pipeline.backends.ready_store().put([entry])
+    if pipeline.backends.store.local:
+        pipeline.entries.for_forks[entry.id] = entry
+    pipeline.housekeeper.notice()
 
 
 def _rehearse(ask: Callable[[str], object], question: str, answer: str) -> list[tuple[Request, Reply]]:

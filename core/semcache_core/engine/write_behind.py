@@ -16,11 +16,13 @@ BATCH = 64
 class WriteBehind:
     def __init__(self, backends: Backends, on_drop: Callable[[int], None]) -> None:
         self._store, self._reads, self._write = backends.store, backends.reads, backends.write
-        self._on_drop = on_drop
+        self._searches, self._on_drop = backends.searches, on_drop
+        self.for_forks: dict[str, Entry] = {}
+        """Preloaded entries. A forked worker has a shard of its own, so it writes them again."""
         now_and_after_fork(self._reset)
 
     def _reset(self) -> None:
-        self._queued: dict[str, Entry] = {}
+        self._queued = dict(self.for_forks)
         self._touched: dict[str, Usage] = {}
         # Re-entrant: the collector may end an abandoned stream, and so count its match, at any line.
         self._changing = threading.RLock()
@@ -39,7 +41,7 @@ class WriteBehind:
         self, scope: str, vector: Vector, *, limit: int, threshold: float, now: float, vectors: bool
     ) -> list[Neighbour]:
         queued = self._queued.copy()
-        stored = self._reads.call(
+        stored = self._searches.call(
             self._store.search, scope, vector, limit=limit, threshold=threshold, now=now, vectors=vectors
         )
         found = [neighbour for neighbour in stored if neighbour.entry.id not in queued]
@@ -51,11 +53,11 @@ class WriteBehind:
         return sorted(found, key=lambda neighbour: -neighbour.similarity)[:limit]
 
     def put(self, entry: Entry) -> bool:
-        """False if the queue is full. A local store is quick enough to empty it on the spot."""
+        """False if the queue is full. A local store is quick enough to make room on the spot."""
         if len(self._queued) >= MAX_QUEUED and self._store.local:
-            self.write_entries()
+            self.write_entries(BATCH)
         with self._changing:
-            if len(self._queued) >= MAX_QUEUED:
+            if len(self._queued) >= MAX_QUEUED and not self._store.local:
                 return False
             self._queued[entry.id] = entry
             return True
@@ -66,10 +68,10 @@ class WriteBehind:
             if usage or len(self._touched) < MAX_TOUCHED:
                 self._touched[entry_id] = Usage(usage.hits + 1 if usage else 1, now)
 
-    def write_entries(self) -> int:
+    def write_entries(self, limit: int | None = None) -> int:
         """Write what is queued now, and return how much that was."""
         with self._draining:
-            entries = list(self._queued.copy().values())
+            entries = list(self._queued.copy().values())[:limit]
             for start in range(0, len(entries), BATCH):
                 try:
                     self._write(self._store.put, entries[start : start + BATCH])
@@ -90,6 +92,7 @@ class WriteBehind:
     def discard(self) -> None:
         with self._draining, self._changing:
             self._queued.clear()
+            self.for_forks.clear()
             self._touched.clear()
 
     def _unqueue(self, entries: Sequence[Entry]) -> None:

@@ -11,6 +11,7 @@ from semcache_core.keys import valid_unicode
 from semcache_core.lookup import Key, Lookup
 from semcache_core.options import Options, RouteOptions
 from semcache_core.reply import Reply
+from semcache_core.scope import uncached
 
 
 class Writer:
@@ -69,8 +70,10 @@ class Writer:
         for rule in self._options.admission:
             if reason := rule(draft):
                 raise Uncacheable(reason)
-        if self._options.admit and not self._options.admit(draft.question, draft.reply.text):
-            raise Uncacheable("not admitted")
+        if self._options.admit:
+            with uncached():
+                if not self._options.admit(draft.question, draft.reply.text):
+                    raise Uncacheable("not admitted")
 
 
 def _json(value: object) -> str:
