@@ -44,22 +44,28 @@ def main() -> None:
     parser.add_argument("--requests", type=int, default=100_000)
     parser.add_argument("--max-entries", type=int, default=2000)
     arguments = parser.parse_args()
-    process, step, samples = psutil.Process(), max(arguments.requests // CHECKPOINTS, 1), {}
+    process, step = psutil.Process(), max(arguments.requests // CHECKPOINTS, 1)
+    highest = {}
 
     def sample(question: str, answer: str) -> bool:
         """Runs as an admission rule, on every miss. The answer says how far the replay has come."""
         checkpoint = (int(answer.split()[1].rstrip(".")) // step + 1) * step
-        samples[checkpoint] = max(samples.get(checkpoint, 0), process.memory_info().rss)
+        memory = process.memory_info()
+        # Resident memory includes the store's mapped files, which the system may drop at any time.
+        now = memory.rss, memory.rss - getattr(memory, "shared", 0)
+        highest[checkpoint] = tuple(map(max, now, highest.get(checkpoint, now)))
         return True
 
     with tempfile.TemporaryDirectory() as folder:
         log = Path(folder, "log.jsonl")
         write_log(log, arguments.requests)
         print(f"Log: {log.stat().st_size / 2**20:.0f} MiB; cap: {arguments.max_entries:,} entries\n")
-        print(replay(log, max_entries=arguments.max_entries, admit=sample))
-    print("\nrequests  highest resident MiB since the line above")
-    for checkpoint, resident in samples.items():
-        print(f"{checkpoint:8,}  {resident / 2**20:.0f}")
+        try:
+            print(replay(log, max_entries=arguments.max_entries, admit=sample))
+        finally:
+            print("\nHighest MiB since the line above\nrequests  resident  less mapped files")
+            for checkpoint, (resident, private) in highest.items():
+                print(f"{checkpoint:8,}  {resident / 2**20:8.0f}  {private / 2**20:17.0f}")
 
 
 if __name__ == "__main__":

@@ -117,7 +117,8 @@ class Outcome:
             return f"Worth it if the hits are right: {served}, but nothing in the log can check them."
         if false.high > self.tolerance:
             return f"Probably worth it: {served}, but the false-hit rate may be as high as {false.high:.1%}."
-        return f"Worth it: {served}, and at most {false.high:.1%} of reworded hits are wrong."
+        most = math.ceil(false.high * 1000) / 1000
+        return f"Worth it: {served}, and at most {most:.1%} of reworded hits are wrong."
 
     def to_dict(self) -> dict[str, Any]:
         names = "name requests hit_rate layers miss_reasons checked wrong priced cost money_saved verdict"
