@@ -11,7 +11,7 @@ LAYOUTS = [
     "Use the retrieved context to answer the question.\nQuestion: {question} \nContext: {context} \nAnswer:",
     "Use the following pieces of context.\n\n{context}\n\nQuestion: {question}\nHelpful Answer:",
     "Answer the question based only on the following context:\n{context}\n\nQuestion: {question}\n",
-    f"Context information is below.\n{RULE}\n{{context}}\n{RULE}\nAnswer the query.\nQuery: {{question}}\nAnswer: ",
+    f"Context information is below.\n{RULE}\n{{context}}\n{RULE}\nQuery: {{question}}\nAnswer: ",
     "<context>\n{context}\n</context>\n\n<question>\n{question}\n</question>",
     "<user_query>{question}</user_query>\n<documents>{context}</documents>",
     "<context>\n{context}\n</context>\n{question}",

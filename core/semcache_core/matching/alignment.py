@@ -10,7 +10,7 @@ from semcache_core.matching.spelling import respelled
 from semcache_core.matching.terms import Link, american, is_a, link
 from semcache_core.matching.tokens import BREAK
 
-_IDLE = frozenset({BREAK, "a", "an", "the"})
+IDLE = frozenset({BREAK, "a", "an", "the"})
 _ALIKE_ASKS = [
     {"how to", "how"},
     {"how to", "any way"},
@@ -79,7 +79,7 @@ class Alignment:
 
     def same_words(self) -> bool:
         """They differ only in spelling, punctuation, courtesies, articles and the words that ask."""
-        ours, theirs = ([w for w in side.reading.words if w not in _IDLE] for side in (self.a, self.b))
+        ours, theirs = ([w for w in side.reading.words if w not in IDLE] for side in (self.a, self.b))
         return self.asks == "same" and list(map(american, ours)) == list(map(american, theirs))
 
     def _match_same_words(self) -> None:

@@ -26,6 +26,8 @@ _WISHES = "(?:want|need|would like|would love|wanted|wish|am trying|am looking)"
 _LEAD_INS = (
     f"(?:(?:can|could|would|will) (?:you|someone|anyone|somebody)|i {_WISHES} you to) "
     f"(?:{_TELL}|help me understand|(?=give|list|recommend|suggest|help|walk|provide|define|name|compare))",
+    "would you (?:mind (?:telling me|explaining)|be (?:so kind as|kind enough|able) to (?:tell me|explain))",
+    f"i (?:was hoping|hope) you (?:can|could) {_TELL}",
     "(?:do you|does anyone|would you|do you happen to) know",
     f"(?:i|we) {_WISHES} to (?:know|understand|find out|ask|learn(?= {_WH}))",
     f"(?:i (?:was|am) )?(?:wondering|curious)|i wonder|help me understand|{_TELL}",
@@ -69,25 +71,34 @@ _WISH = re.compile(f"{_OPENS}(?:(?:(?:i|we) )?{_WISHES} to|(?:i need )?help(?: m
 _WHAT = re.compile(f"(?<= )(?:what|which) |{_CLAUSE}(?:define|list|name|give me|show) ")
 _INSTRUCTIONS = re.compile("(?<= )(?:steps|instructions|tutorial|guide|tips) (?=, $)")
 _ASKS_IF = re.compile("(?:if|whether) (?:(i|we|you) (can|should|must) )?")
-_EMPTY_CLAUSE = re.compile(f"{_CLAUSE}, (?=.)|(?<= , ), $")
 
 
 @cache
 def _courtesy() -> re.Pattern[str]:
     """Each is dropped only where it cannot be the subject, as it is in "who sang hello"."""
     tables = english()
-    courtesies, asides, grammar = (
+    opener, aside, grammar = (
         "|".join(sorted(items, key=len, reverse=True))
-        for items in (tables.courtesies, tables.asides, tables.grammar)
+        for items in (tables.openers, tables.asides, tables.grammar)
     )
-    openers = f"(?:(?:{courtesies}|{asides}) ){{1,5}}(?=(?:,|{grammar}|tell|explain) )(?!(?:with|me|to|of) )"
+    openers = f"(?:(?:{opener}|{aside}) ){{1,5}}(?=(?:,|{grammar}|tell|explain) )(?!(?:with|me|to|of) )"
     not_named = "".join(f"(?<! {word} )" for word in ("a", "the", "to", "for", "of", "word", "say"))
-    anywhere = rf"(?:{asides}) (?!means? |\d|cause )|(?:thanks|thank you|thx) (?=, $)"
+    anywhere = rf"(?:{aside}) (?!means? |\d|cause )|(?:thanks|thank you|thx) (?=, $)"
     return re.compile(f"(?<= )(?:{_CLAUSE}{openers}|{not_named}(?:{anywhere}))")
 
 
 def without_courtesies(text: str) -> str:
-    return _EMPTY_CLAUSE.sub("", _courtesy().sub("", text))
+    clauses = [clause.split() for clause in _courtesy().sub("", text).split(" , ")]
+    kept = [clause for clause in clauses if clause and not _is_chatter(clause)]
+    return " " + "".join(" ".join(clause) + " , " for clause in kept or clauses[:1])
+
+
+def _is_chatter(clause: list[str]) -> bool:
+    tables = english()
+    said = set(clause) - tables.grammar
+    if not said or not said <= tables.chatter or ("not" in said and "mind" not in said):
+        return False
+    return not re.search(rf"\b{_WH}\b(?<!if)|^(?:is|does) ", " ".join(clause))
 
 
 def split_ask(text: str) -> tuple[frozenset[str], str]:

@@ -10,7 +10,8 @@ Relation = dict[str, frozenset[str]]
 
 class English:
     def __init__(self, tables: dict[str, str]) -> None:
-        self.courtesies = _items(tables["courtesies"])
+        self.openers = _items(tables["openers"])
+        self.chatter = _items(tables["chatter"])
         self.asides = _items(tables["asides"])
         self.grammar = _items(tables["grammar"])
         self.light = _items(tables["light"])
@@ -20,6 +21,7 @@ class English:
         self.formats = _items(tables["formats"])
         self.units = {name: line[0] for line in _lines(tables["units"]) for name in line}
         self.spellings = {other: line[0] for line in _lines(tables["spellings"]) for other in line[1:]}
+        self.slips = {other: line[0] for line in _lines(tables["slips"]) for other in line[1:]}
         self.asks = _headed(tables["asks"])
         self.prepositions = _grouped(tables["prepositions"])
         self.contrasts = _grouped(tables["contrasts"])

@@ -10,6 +10,7 @@ from pathlib import Path
 from semcache_core.matching.alignment import Alignment, Side
 from semcache_core.matching.terms import Link
 
+_OBJECT_OR_NOT = [{"", role} for role in ("to", "from", "by", "with")]
 _MIDDLING_SIMILARITY = 0.8
 
 Signals = dict[str, float]
@@ -70,6 +71,7 @@ def _add_shape(found: Signals, pair: Alignment) -> None:
     found["prepositions differ"] = sum(
         bool(x.role and y.role and x.role != y.role and not x.joined) for x, y in matched
     )
+    found["preposition added"] = sum({x.role, y.role} in _OBJECT_OR_NOT for x, y in matched)
     found["inflections differ"] = sum(
         x.term.text.rstrip("s") != y.term.text.rstrip("s") and bool(x.term.forms & y.term.forms)
         for x, y in matched

@@ -8,7 +8,7 @@ from itertools import pairwise, product
 
 from semcache_core.matching.alignment import Alignment, Side
 from semcache_core.matching.english import english, words_of
-from semcache_core.matching.order import changed_preposition, swapped_terms
+from semcache_core.matching.order import changed_preposition, shuffled_words, swapped_terms
 from semcache_core.matching.reading import Mention, Reading
 from semcache_core.matching.terms import Link, Term, are_opposed
 from semcache_core.matching.tokens import BREAK
@@ -139,7 +139,7 @@ def unmatched_terms(pair: Alignment) -> Iterator[Veto]:
 
 def opposites(pair: Alignment) -> Iterator[Veto]:
     for x, y in product(_distinctive(pair.a, pair.b), _distinctive(pair.b, pair.a)):
-        if are_opposed(x, y) and x.synonyms.isdisjoint(y.forms):
+        if are_opposed(x, y):
             yield veto("opposites", [x.text], [y.text])
             return
 
@@ -153,8 +153,23 @@ def _distinctive(side: Side, other: Side) -> list[Term]:
 def roles(pair: Alignment) -> Iterator[Veto]:
     if term := changed_preposition(pair):
         yield veto("direction", *([f"{mention.role} {mention.term.text}"] for mention in (term.a, term.b)))
+    ours, theirs = (_stranded(*sides) for sides in ((pair.a, pair.b), (pair.b, pair.a)))
+    if ours != theirs and not pair.extra and all(found == Link.SAME for found in pair.a.links):
+        yield veto("direction", ours, theirs)
     if swapped := swapped_terms(pair):
         yield veto("swapped roles", *([term.a.term.text] for term in swapped))
+    elif shuffled := shuffled_words(pair):
+        yield veto("swapped roles", *([" ".join(words)] for words in shuffled))
+
+
+def _stranded(side: Side, other: Side) -> list[str]:
+    """The closing preposition that makes "what is it for" another question than "what is it"."""
+    closing = side.reading.words[-2:-1]
+    return [
+        word
+        for word in closing
+        if word in ("for", "about", "from", "with") and word not in other.reading.words
+    ]
 
 
 def kind_asked(pair: Alignment) -> Iterator[Veto]:
@@ -171,13 +186,16 @@ def kind_asked(pair: Alignment) -> Iterator[Veto]:
 
 def tense(pair: Alignment) -> Iterator[Veto]:
     a, b = pair.a.reading, pair.b.reading
-    tenses = {a.tense, b.tense}
-    dated = any(_DATING.fullmatch(mention.term.text) for mention in a.mentions)
-    if tenses == {"past", "present"} and dated and {"did", "do", "does"}.isdisjoint(a.words + b.words):
-        return  # Who "is" or "was" the first president is the same person.
-    if len(tenses - {""}) == 2 and _plainly_reworded(pair) and _inflected_alike(pair):
-        if "past" in tenses or "be" in a.words + b.words:
-            yield veto("tense", [a.tense], [b.tense])
+    tenses, words = {a.tense, b.tense}, a.words + b.words
+    if tenses == {"past", "present"}:
+        # Whoever "is" or "was" the first president is the same person.
+        differ = "did" in words or not any(map(_DATING.fullmatch, words))
+    else:
+        differ = "future" in tenses and bool(
+            tenses & {"past", "perfect"} or ("present" in tenses and "be" in words)
+        )
+    if differ and _plainly_reworded(pair) and _inflected_alike(pair):
+        yield veto("tense", [a.tense], [b.tense])
 
 
 def agency(pair: Alignment) -> Iterator[Veto]:

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from itertools import combinations, pairwise
 from typing import NamedTuple
 
-from semcache_core.matching.alignment import Alignment
+from semcache_core.matching.alignment import IDLE, Alignment
 from semcache_core.matching.english import english, words_of
 from semcache_core.matching.reading import ROLES, Mention, Reading
+from semcache_core.matching.terms import term as look_up
 from semcache_core.matching.tokens import BREAK
 
 _SYMMETRIC = words_of("and or versus differ different difference compare distance far")
@@ -49,15 +50,40 @@ def changed_preposition(pair: Alignment) -> Shared | None:
     previous = None
     for term in _shared(pair):
         roles = {term.a.role, term.b.role}
-        if len(roles) == 2 and "" not in roles and not (term.a.joined and term.b.joined):
+        if len(roles) == 2 and not (term.a.joined and term.b.joined):
             if "from" in roles and roles & _GOALS and term.a.term.part != "v":
                 return term
-            in_one_place = previous and (previous.i + 1, previous.j + 1) == (term.i, term.j)
             alike = term.b.role in english().prepositions.get(term.a.role, ())
-            if previous and in_one_place and previous.is_one_word() and not pair.extra and not alike:
+            matters = bool(roles & {"by", "from"}) if "" in roles else not alike
+            if matters and previous and _follows(previous, term) and not pair.extra:
                 return term
         previous = term
     return None
+
+
+def _follows(previous: Shared, term: Shared) -> bool:
+    """Directly after the same word in both questions."""
+    return (previous.i + 1, previous.j + 1) == (term.i, term.j) and previous.is_one_word()
+
+
+def shuffled_words(pair: Alignment) -> tuple[list[str], list[str]] | None:
+    """The same words in a new order, unless a phrase has moved whole or "A and B" has become "B and A"."""
+    ours, theirs = ([w for w in side.reading.tokens.words if w not in IDLE] for side in (pair.a, pair.b))
+    if ours == theirs or len(ours) != len(theirs) or len(ours) < _LONG or sorted(ours) != sorted(theirs):
+        return None
+    changed = [place for place, (x, y) in enumerate(zip(ours, theirs, strict=True)) if x != y]
+    ours, theirs = (words[changed[0] : changed[-1] + 1] for words in (ours, theirs))
+    for cut, word in enumerate(ours):
+        before, after = ours[:cut], ours[cut + 1 :]
+        if word in _SYMMETRIC and theirs == [*after, word, *before]:
+            return None
+        if theirs == [word, *after, *before] and not any(map(_is_lone_term, (before, [word, *after]))):
+            return None
+    return None if set(ours) & _SYMMETRIC and len(ours) <= 5 else (ours, theirs)
+
+
+def _is_lone_term(words: list[str]) -> bool:
+    return len(words) == 1 and words[0] not in english().grammar and look_up(words[0]).part in ("n", "a")
 
 
 def swapped_terms(pair: Alignment) -> tuple[Shared, Shared] | None:

@@ -60,6 +60,8 @@ _REWRITES = [
     (re.compile(pattern, re.IGNORECASE), replacement)
     for pattern, replacement in (
         (r"(?<![\d,.])\d{1,3}(?:,\d{3})+(?![\d]|,\d)", lambda found: found[0].replace(",", "")),
+        (r"(?<![\w.])\.(?=\d)", "0."),
+        (r"(?<=\.\d)0(?= ?%)|(?<=\d0)'(?=s\b)|(?<![\w#])(?:#|number )(?=\d)", ""),
         (r"(?<!\w)([$€£¥₹]) ?(\d+(?:\.\d+)?)(k|m|bn?| thousand| million| billion)?\b", _money),
         (r"(?<=\d) ?([$€£¥₹])", lambda found: f" {_CURRENCIES[found[1]]}"),
         (r"(?<=\d)(?: ?%(?! ?\d)| per cent\b)", " percent"),

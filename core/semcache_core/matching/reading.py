@@ -21,7 +21,10 @@ _REWRITES = [
         (r" the us ", " the usa "),
         (r" (?:fails?|failed|refuses?|refused) to | no longer ", " not "),
         (r" unable to ", " can not "),
-        (r" or not ", " "),
+        (r" or (?:not|no(?= ,)) ", " "),
+        (r" (in|list|name|me) one (?!of |, )", r" \1 1 "),
+        (r" miles? (?:per|an) hour ", " mph "),
+        (r" (?:the )?first of (?=(?:jan|febr)uary|march|april|june|july|august|\w+[mo]ber)(\w+) ", r" \1 1 "),
         (r" both (?=(?:\S+ ){1,3}and )", " "),
         (r" at the time of ", " during "),
         (r" (?:a|so) (?:lot|much) (?=,)", " "),
@@ -40,14 +43,17 @@ _REWRITES = [
         (r" (?<= what )((?:is|are|was|were) .+ )(?:called|named) (?=, $)", r" \1"),
         (r" date of birth | birth ?dates? ", " birthday "),
         (r" with no ", " without "),
+        (r" noon | midday ", " 12:00 "),
+        (r" midnight ", " 0:00 "),
         (r" this (?=(?:week|month|year|quarter|morning|evening|weekend) )", " present "),
-        (r" (\w+) \1 (?<= the the )", r" \1 "),
+        (r" (the|my|a|to|is|in|of|do|i) \1 ", r" \1 "),
         (r" a (?=, |(?:is|in|and|or|for|do) )", " A "),
         (r"(?<! ,)(?<=\S) may (?!(?:i|we|you|be|have|not) )", " May "),
     )
 ]
 _TENSES = {"was": "past", "were": "past", "did": "past", "will": "future"}
 _TENSES |= dict.fromkeys(("is", "are", "am", "do", "does"), "present")
+_TENSES |= dict.fromkeys(("has", "have"), "perfect")
 _MODALS = {"can": "can", "could": "can", "may": "can", "should": "should", "must": "should"}
 
 

@@ -10,12 +10,13 @@ class _Preset(NamedTuple):
     confidence: float
 
 
+# The thresholds are low because one typo in a short question can halve its similarity.
 PRESETS = {
     "strict": _Preset(threshold=0.7, confidence=0.92),
-    "balanced": _Preset(threshold=0.55, confidence=0.7),
-    "generous": _Preset(threshold=0.5, confidence=0.4),
+    "balanced": _Preset(threshold=0.4, confidence=0.7),
+    "generous": _Preset(threshold=0.4, confidence=0.4),
 }
-_LOWEST_PLAUSIBLE = 0.5
+_LOWEST_PLAUSIBLE = 0.4
 
 
 class MatchSettings(BaseModel):
@@ -36,7 +37,7 @@ class MatchSettings(BaseModel):
     def _is_a_similarity(cls, value: float | None) -> float | None:
         if value is None or _LOWEST_PLAUSIBLE <= value <= 1:
             return value
-        if 50 <= value <= 100:
+        if 100 * _LOWEST_PLAUSIBLE <= value <= 100:
             hint = f"{value:g} looks like a percentage: write {value / 100:g}"
         elif 0 < value < _LOWEST_PLAUSIBLE:
             hint = f"{value:g} looks like a distance: write {1 - value:g}"

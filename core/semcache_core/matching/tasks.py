@@ -37,7 +37,8 @@ _WORDING_PHRASES = (
     r"(?:word|character|letter) count\b|count (?:the|how many)\b",
     r"how (?:do|would|can|to) (?:you |i )?(?:say|spell|pronounce)\b|(?:spelled|spelt|pronounced)\b",
     r"(?:anagrams?|rhymes? with|grammatically|translation (?:of|for))\b|(?:palindrome|backwards)\W*$",
-    rf"(?:this|following) {_TEXT}\b|which is (?:correct|right)\b|what(?:'s| is) ['\"].*['\"] in \w+\W*$",
+    r"(?:this|following) (?:text|sentence|phrase|paragraph|word)\b",
+    r"which is (?:correct|right)\b|what(?:'s| is) ['\"].*['\"] in \w+\W*$",
 )
 _WORDING_QUESTION = re.compile(
     rf"{_COMMAND}(?:{'|'.join(_WORDING_COMMANDS)})|\b(?:{'|'.join(_WORDING_PHRASES)})"
