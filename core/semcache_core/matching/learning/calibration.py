@@ -18,8 +18,10 @@ BANDS = 45
 _SCORES = _LOWEST + _WIDTH * (np.arange(BANDS) + 0.5)
 NOMINAL_RISK: list[float] = sigmoid(_SCORES).tolist()
 _PIVOT = -2.5
-_CAUTION = 0.8
-"""Standard deviations of margin between the expected rate and the budget."""
+_DOUBT_MARGIN, _LUCK_MARGIN = 0.5, 1.2
+"""Standard deviations kept between the expected rate and the budget: of the estimate, and of chance."""
+_LEAST_EVIDENCE = 2
+"""The served bands need enough labels that this many would be wrong, were the rate at the budget."""
 _WORST_HIT = 3.25
 """No hit is served whose own risk is over this many budgets.
 
@@ -56,8 +58,11 @@ class Calibration:
         doubt = self._weights @ (rates - rate) ** 2
         # Even a known rate is overshot by chance in a short run, so the first hits keep a wider margin.
         luck = rate / (hits + np.cumsum(self._labels) + 1)
-        safe = (rate + _CAUTION * np.sqrt(doubt + luck) <= budget) & (self.risk <= _WORST_HIT * budget)
-        return int(np.flatnonzero(safe & (volume > 0)).max(initial=-1)) + 1
+        margin = np.sqrt(_DOUBT_MARGIN**2 * doubt + _LUCK_MARGIN**2 * luck)
+        safe = (rate + margin <= budget) & (self.risk <= _WORST_HIT * budget)
+        # A lucky run of a few labels must not open the gate: once hits are served, labels come slowly.
+        tested = np.cumsum(self._labels) * budget >= _LEAST_EVIDENCE
+        return int(np.flatnonzero(safe & tested & (volume > 0)).max(initial=-1)) + 1
 
     def estimate(self, served: Floats) -> Estimate:
         """The share of these hits that were wrong, with a 95% interval."""

@@ -214,8 +214,8 @@ class Segment:
         bands = 0
         if labels.sum() >= _FEWEST_LABELS:
             bands = calibration.bands_within(budget, _by_band(np.array(self._demand.copy(), int)), hits)
-        # Sample much while the labels in the served bands are too few to show even one budgeted error.
-        scarcity = 0.1 / (0.2 + labels[:bands].sum() * budget)
+        # Sample much while the labels in the served bands are too few to pin the rate down.
+        scarcity = 0.2 / (0.2 + labels[:bands].sum() * budget)
         sampling = max(_LEAST_SAMPLING, min(scarcity, 0.5), self._drift.suspicion**3)
         self.plan = Plan(self.plan.weights, bands, float(sampling), calibration)
 
