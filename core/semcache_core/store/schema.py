@@ -25,7 +25,7 @@ INDEXES = {
 }
 # No graph across scopes (m=0), since no search crosses one.
 HNSW: dict[str, Any] = {"m": 0, "payload_m": 16, "ef_construct": 100, "full_scan_threshold": 1500}
-SEARCH_BREADTH = 56
+SEARCH_BREADTH = 40
 
 # A tag's first letter says what it is a digest of.
 TAGGED = {"e": "id", "q": "question", "t": "tenant", "u": "user", "m": "model", "r": "route"}
