@@ -1,16 +1,19 @@
 """Fits the local verifier's head, then the weights that turn all the signals into a confidence.
 
-    python scripts/fit_matcher.py
+    python scripts/fit_matcher.py [../shared/data]
 
-Both are logistic regressions, fitted only on the project's own model-labelled tuning pairs. Run this after
+Both are logistic regressions, fitted on the project's own model-labelled tuning pairs and on near misses
+from the second half of Banking77 (PolyAI, CC BY 4.0). Run this after
 any change to the guards, the signals, the word tables or the verifier. It takes a few minutes.
 """
 
 import json
+import sys
 import zlib
 from collections import Counter
 from collections.abc import Iterator
-from itertools import combinations, product
+from functools import cache
+from itertools import combinations, islice, product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,11 +26,14 @@ from semcache_core.models.verifiers import HEAD_FILE
 
 FAMILIES = Path(__file__).parent / "data" / "families.txt"
 TUNING_PAIRS = Path(__file__).parents[1] / "benchmarks" / "data" / "pairs-tune.jsonl"
+NEAR_MISSES = 1500
 FOLDS = 5
 HEAD_PENALTY = 400.0
 SIGNAL_PENALTY = 2.0
 VETOED_IMPORTANCE = 0.3
 """The verifier learns from vetoed pairs too, but it will never be asked about them."""
+MAY_FAVOUR = ("baseline", "similarity", "verifier", "asks", "synonym", "derived", "near", "akin")
+"""Every other signal is a difference, and may only count against a match."""
 FEWEST_FAMILIES = 3
 """A signal seen in fewer families gets no weight of its own."""
 
@@ -48,6 +54,24 @@ def pairs() -> Iterator[Pair]:
             yield from (Pair(a, b, False, line) for a, b in product(alike, traps))
     for row in map(json.loads, TUNING_PAIRS.read_text(encoding="utf-8").splitlines()):
         yield Pair(row["a"], row["b"], row["same"], row["a"])
+
+
+def near_misses(data: Path, embed) -> list[Pair]:
+    """Neighbours of different intents. Written pairs alone never show how loosely real traffic is alike."""
+    lines = (data / "traffic-banking77.jsonl").read_text(encoding="utf-8").splitlines()
+    rows = list(map(json.loads, lines[len(lines) // 2 :]))[: 2 * NEAR_MISSES]
+    vectors = np.array([embed(row["prompt"]) for row in rows])
+    found = []
+    for row, scores in zip(rows, vectors @ vectors.T, strict=True):
+        # Above this similarity, two intents are more often a slip of the labels than two questions.
+        others = (rows[i] for i in np.argsort(-scores)[:12] if scores[i] < 0.9)
+        rivals = (
+            Pair(row["prompt"], o["prompt"], False, row["group"])
+            for o in others
+            if o["group"] != row["group"]
+        )
+        found += islice(filter(undecided, rivals), 1)
+    return found[:NEAR_MISSES]
 
 
 def undecided(pair: Pair) -> Alignment | None:
@@ -95,18 +119,25 @@ def fit_signals(rows: list[tuple[Pair, evidence.Signals]]) -> dict[str, float]:
     families = Counter(name for name, _ in seen)
     names = sorted(name for name, count in families.items() if count >= FEWEST_FAMILIES)
     values = np.array([[signals.get(name, 0) for name in names] for _, signals in rows], dtype=float)
-    weights = regress(values, np.array([pair.same for pair, _ in rows]), SIGNAL_PENALTY)
-    return {name: round(float(weight), 3) for name, weight in zip(names, weights, strict=True)}
+    same = np.array([pair.same for pair, _ in rows])
+    kept = np.arange(len(names))
+    while True:
+        weights = regress(values[:, kept], same, SIGNAL_PENALTY)
+        sensible = [w <= 0 or names[i].startswith(MAY_FAVOUR) for i, w in zip(kept, weights, strict=True)]
+        if all(sensible):
+            return {names[i]: round(float(w), 3) for i, w in zip(kept, weights, strict=True)}
+        kept = kept[sensible]
 
 
-def main() -> None:
-    rows, verifier = list(pairs()), LocalVerifier()
+def main(data: str = "../shared/data") -> None:
+    embed, verifier = cache(OnnxEmbedder().embed), LocalVerifier()
+    rows = [*pairs(), *near_misses(Path(data), embed)]
     head, scores = fit_head(rows, np.array([verifier.features(pair.a, pair.b) for pair in rows]))
     HEAD_FILE.write_text(json.dumps([round(float(weight), 5) for weight in head]) + "\n")
-    weights = fit_signals(list(examples(rows, scores, OnnxEmbedder().embed)))
+    weights = fit_signals(list(examples(rows, scores, embed)))
     evidence.WEIGHTS_FILE.write_text(json.dumps(weights, indent=0) + "\n")
     print(f"Fitted the head and {len(weights)} signal weights on {len(rows)} pairs")
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

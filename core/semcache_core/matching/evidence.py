@@ -4,11 +4,12 @@ import json
 import math
 from collections import defaultdict
 from functools import cache
-from itertools import combinations
+from itertools import pairwise
 from pathlib import Path
 
 from semcache_core.matching.alignment import Alignment, Side
 from semcache_core.matching.terms import Link
+from semcache_core.matching.tokens import BREAK
 
 _OBJECT_OR_NOT = [{"", role} for role in ("to", "from", "by", "with")]
 _MIDDLING_SIMILARITY = 0.8
@@ -57,10 +58,16 @@ def _add_shape(found: Signals, pair: Alignment) -> None:
     found["any unmatched term"] = bool(pair.extra)
     found["unmatched terms on both sides"] = bool(pair.extra_a and pair.extra_b)
     found["word added to one side"] = any(heavy) and not (pair.extra_a and pair.extra_b)
+    in_order = all(j < m for (_, j), (_, m) in pairwise(pairs))
+    loose = [side.left_over(Link.LOOSE) for side in (pair.a, pair.b)]
+    found["one word replaced"] = in_order and pair.asks == "same" and len(loose[0]) == len(loose[1]) == 1
+    found["one word added"] = in_order and pair.asks == "same" and len(pair.extra) == 1
+    found["many unmatched terms"] = max(0, len(pair.extra) - 2)
+    found["several clauses"] = BREAK in a.words[:-1] or BREAK in b.words[:-1]
     found["unmatched share"] = len(pair.extra) / max(1, len(a.mentions) + len(b.mentions))
     found[f"asks {pair.asks}"] = 1
     found[f"asks {' / '.join(sorted(a.asks | b.asks))}"] = 1
-    found["reordered"] = any(j > m for (_, j), (_, m) in combinations(pairs, 2))
+    found["reordered"] = not in_order
     found["reworded"] = any(Link.LOOSE < link < Link.SAME for link in pair.a.links)
     found["tense differs"] = bool(a.tense and b.tense and (a.tense == "past") != (b.tense == "past"))
     found["modal differs"] = a.modal != b.modal

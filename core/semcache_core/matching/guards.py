@@ -154,7 +154,12 @@ def roles(pair: Alignment) -> Iterator[Veto]:
     if term := changed_preposition(pair):
         yield veto("direction", *([f"{mention.role} {mention.term.text}"] for mention in (term.a, term.b)))
     ours, theirs = (_stranded(*sides) for sides in ((pair.a, pair.b), (pair.b, pair.a)))
-    if ours != theirs and not pair.extra and all(found == Link.SAME for found in pair.a.links):
+    if (
+        ours != theirs
+        and pair.asks == "same"
+        and not pair.extra
+        and all(found == Link.SAME for found in pair.a.links)
+    ):
         yield veto("direction", ours, theirs)
     if swapped := swapped_terms(pair):
         yield veto("swapped roles", *([term.a.term.text] for term in swapped))
@@ -194,7 +199,7 @@ def tense(pair: Alignment) -> Iterator[Veto]:
         differ = "future" in tenses and bool(
             tenses & {"past", "perfect"} or ("present" in tenses and "be" in words)
         )
-    if differ and _plainly_reworded(pair) and _inflected_alike(pair):
+    if differ and pair.asks == "same" and _plainly_reworded(pair) and _inflected_alike(pair):
         yield veto("tense", [a.tense], [b.tense])
 
 
@@ -212,7 +217,9 @@ def agency(pair: Alignment) -> Iterator[Veto]:
 def _inflected_alike(pair: Alignment) -> bool:
     """Unlike "who is the author" and "who was it written by", where the tense belongs to another verb."""
     ours, theirs = pair.a.reading.mentions, pair.b.reading.mentions
-    return all(ours[i].term.part == theirs[j].term.part for i, j in pair.pairs)
+    return all(ours[i].term.part == theirs[j].term.part for i, j in pair.pairs) and not (
+        pair.extra and "did" in pair.a.reading.words + pair.b.reading.words
+    )
 
 
 def person(pair: Alignment) -> Iterator[Veto]:
@@ -246,14 +253,10 @@ def changed_words(pair: Alignment) -> Iterator[Veto]:
 
 
 def _replacement(pair: Alignment) -> tuple[list[str], list[str]] | None:
-    ours, theirs = pair.a.left_over(Link.LOOSE), pair.b.left_over(Link.LOOSE)
-    first, second = (_texts(side, "word", "decisive") for side in (ours, theirs))
-    if len(first) == len(second) == 1:
-        return first, second
-    if len(ours) == len(theirs) == 1 and ours[0].kind not in ("number", "identifier"):
-        in_one_slot = pair.a.reading.mentions.index(ours[0]) == pair.b.reading.mentions.index(theirs[0])
-        return (_texts(ours), _texts(theirs)) if in_one_slot else None
-    return None
+    """Verbs stand for each other too freely to judge by a dictionary, so they go to the verifier."""
+    ours, theirs = ([m for m in extra if m.kind == "word"] for extra in (pair.extra_a, pair.extra_b))
+    is_replaced = len(ours) == len(theirs) == 1 and "v" not in (ours[0].term.part, theirs[0].term.part)
+    return (_texts(ours), _texts(theirs)) if is_replaced else None
 
 
 def _said(reading: Reading) -> list[str]:

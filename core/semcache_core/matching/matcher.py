@@ -25,7 +25,7 @@ Guard = Callable[[str, str], str | None]
 _MOST_CHARACTERS = 1000
 # The local verifier takes several times as long as the rest of a lookup. It is asked only when a
 # score between these two would change the outcome.
-_POOR_SCORE, _GOOD_SCORE = 0.1, 0.93
+_POOR_SCORE, _GOOD_SCORE = 0.3, 0.9
 
 
 @dataclass(slots=True)
@@ -64,7 +64,7 @@ class Matcher:
     def load(self) -> None:
         """Read the lexicon and compile the patterns now, not during the first lookup."""
         evidence.weights()
-        self.vetoes("Is it loaded?", "Has it loaded?")
+        Alignment("Is it loaded?", "Has it loaded?")
 
     def exact_only(self, question: str, instructions: str = "") -> str | None:
         """Why this question may only be matched exactly, or None."""

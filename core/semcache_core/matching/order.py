@@ -136,7 +136,12 @@ class _Order:
             roles = {term.a.role, term.b.role}
             is_beside = abs(term.i - verb.i) == abs(term.j - verb.j) == 1
             is_party = roles == {"", "by"} or (roles == {""} and is_beside)
-            if term is not verb and is_party and (term.i < verb.i) == (term.j < verb.j):
+            if (
+                term is not verb
+                and is_party
+                and term.a.kind != "negation"
+                and (term.i < verb.i) == (term.j < verb.j)
+            ):
                 yield term, verb
 
     def _exchanged(self) -> Iterator[tuple[Shared, Shared]]:
@@ -165,7 +170,8 @@ class _Order:
         """Each takes the other's preposition, or two of a kind cross over something that stays put."""
         ours, theirs = _between(self.a, x.a, y.a), _between(self.b, x.b, y.b)
         traded = x.a.role == y.b.role and y.a.role == x.b.role
-        if crossed and (_sort(x.a) == _sort(y.a) == _sort(x.b) == _sort(y.b) != "n"):
+        moved_clause = BREAK in ours + theirs and _sort(x.a) == "v"
+        if crossed and _sort(x.a) == _sort(y.a) == _sort(x.b) == _sort(y.b) != "n" and not moved_clause:
             return True
         flipped = (
             bool(x.a.role) != bool(y.a.role) == bool(x.b.role) != bool(y.b.role) and "'s" not in ours + theirs
@@ -187,6 +193,8 @@ class _Order:
             return True
         if (BREAK in self.a.words[:-1]) != (BREAK in self.b.words[:-1]) and not crossed:
             return False  # A clause has moved, as in "in Python, how do I ...".
+        if y.i == x.i + 1 and x.j == y.j + 1 and not (x.is_one_word() and y.is_one_word()):
+            return False  # "Cook rice" and "rice cooking".
         x_here, x_there, y_here, y_there = (
             _slot(r, m) for t in (x, y) for r, m in ((self.a, t.a), (self.b, t.b))
         )

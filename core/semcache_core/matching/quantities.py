@@ -87,7 +87,7 @@ _DIGIT = re.compile(r"\d")
 def standardise(text: str) -> str:
     """Rewrite what is written with digits."""
     for pattern, replacement in _REWRITES if _DIGIT.search(text) else ():
-        text = pattern.sub(replacement, text)  # type: ignore[call-overload]
+        text = pattern.sub(replacement, text)
     return text
 
 

@@ -33,7 +33,10 @@ _REWRITES = [
         (r" (?:a )?good idea ", " advisable "),
         (r" as (\w+) as possible ", r" \1 "),
         (r" (?:are|is) (?:there )?(?:my|the) options ", " can i do "),
-        (r" (?:what is|what are) (?:the )?(?:meaning|definition) of | what is meant by ", " what is "),
+        (
+            r" (?:what is|give me) (?:the |an? )?(?:meaning|definition|explanation) of | what is meant by ",
+            " what is ",
+        ),
         (r" what (?:does|do) ((?:\S+ ){1,6})mean (?=,|in )", r" what is \1"),
         (r" (?<= , )(?:meaning|definition) of |^ (?:meaning|definition) of ", " what is "),
         (r" in (?:terms|regards?) (?:of|to) | when it comes to ", " about "),
@@ -48,7 +51,7 @@ _REWRITES = [
         (r" this (?=(?:week|month|year|quarter|morning|evening|weekend) )", " present "),
         (r" (the|my|a|to|is|in|of|do|i) \1 ", r" \1 "),
         (r" a (?=, |(?:is|in|and|or|for|do) )", " A "),
-        (r"(?<! ,)(?<=\S) may (?!(?:i|we|you|be|have|not) )", " May "),
+        (r"(?<! ,)(?<=\S) may (?!(?:i|we|you|be|have|not|a|an|the|my) )", " May "),
     )
 ]
 _TENSES = {"was": "past", "were": "past", "did": "past", "will": "future"}

@@ -34,7 +34,7 @@ _WORDING_COMMANDS = (
 )
 _WORDING_PHRASES = (
     rf"(?:how many|number of) {_PIECES} (?:(?:are|is) (?:there )?)?(?:in|does|do|of)\b",
-    r"(?:word|character|letter) count\b|count (?:the|how many)\b",
+    rf"(?:word|character|letter) count\b|count (?:the |how many ){_PIECES}",
     r"how (?:do|would|can|to) (?:you |i )?(?:say|spell|pronounce)\b|(?:spelled|spelt|pronounced)\b",
     r"(?:anagrams?|rhymes? with|grammatically|translation (?:of|for))\b|(?:palindrome|backwards)\W*$",
     r"(?:this|following) (?:text|sentence|phrase|paragraph|word)\b",
