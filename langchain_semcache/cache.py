@@ -3,8 +3,8 @@
 import asyncio
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager, suppress
-from typing import TYPE_CHECKING, Any, Self, overload
+from contextlib import suppress
+from typing import Any, Self, overload
 
 from langchain_core.caches import BaseCache
 from langchain_core.language_models import BaseChatModel, BaseLLM
@@ -19,13 +19,10 @@ from langchain_semcache.wrapper import CachedChatModel, with_models
 from semcache_core import OptionError, SemanticCache
 from semcache_core.errors import Uncacheable
 from semcache_core.keys import digest
-from semcache_core.lookup import Layer, Lookup
-from semcache_core.observe.stats import Stats
+from semcache_core.lookup import Lookup
 from semcache_core.request import Request
 from semcache_core.scope import current_scope
-
-if TYPE_CHECKING:
-    from semcache_core.matching.matcher import Explanation
+from semcache_core.translation.delegation import of_core
 
 MAX_BARE_MISSES = 256
 
@@ -115,30 +112,18 @@ class SemanticQdrantCache(BaseCache):
             raise OptionError(f"warm needs a model, a chain or a function, not {type(model).__name__}")
         return self.core.warm(model, pairs, **scope)
 
-    def scope(self, **given: Any) -> AbstractContextManager[None]:
-        """Say who is asking (tenant, user, route, any other field) and override options, inside a block."""
-        return self.core.scope(**given)
+    scope = of_core(SemanticCache.scope)  # type: ignore[arg-type]
+    explain = of_core(SemanticCache.explain)
+    invalidate = of_core(SemanticCache.invalidate)
+    feedback = of_core(SemanticCache.feedback)
+    stats = of_core(SemanticCache.stats)
+    flush = of_core(SemanticCache.flush)
 
-    def explain(self, a: str, b: str) -> "Explanation":
-        return self.core.explain(a, b)
-
-    def invalidate(self, **conditions: Any) -> None:
-        """See `SemanticCache.invalidate`."""
-        self.core.invalidate(**conditions)
-
-    def feedback(self, entry_id: str, *, good: bool, layer: Layer | None = None) -> None:
-        self.core.feedback(entry_id, good=good, layer=layer)
-
-    def stats(self, *, all_processes: bool = False) -> Stats:
-        return self.core.stats(all_processes=all_processes)
-
-    def flush(self) -> None:
-        self.core.flush()
-
-    def clear(self, **kwargs: Any) -> None:
+    def clear(self, **kwargs: Any) -> list[str]:  # type: ignore[override]
+        """Drop every entry and all that was learned. Returns any text that could not be erased yet."""
         if kwargs:
             raise OptionError("clear() drops everything and takes no conditions; for those, use invalidate()")
-        self.core.clear()
+        return self.core.clear()
 
     def close(self) -> None:
         self._forget_bare_misses(keep=0)

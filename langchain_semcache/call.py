@@ -7,16 +7,15 @@ from typing import Any
 from langchain_core.language_models import BaseLanguageModel
 from langchain_core.messages import BaseMessage
 
-from langchain_semcache.identity import Identity, identify
+from langchain_semcache.identity import ModelIdentity
 from langchain_semcache.messages import turns
-from langchain_semcache.replies import Expectations, GenerationCodec
+from langchain_semcache.replies import GenerationCodec
 from semcache_core.errors import Uncacheable
 from semcache_core.request import Request
 from semcache_core.scope import Scope, current_scope
 
 METADATA_PREFIX = "semcache_"
 
-_FORMAT_SETTINGS = {"response_format", "response_schema", "format", "text", "output_config"}
 _SERVER_STATE = {"use_previous_response_id": "id", "reuse_last_container": "container"}
 """Settings that continue from something on the provider's side, and the metadata that names it."""
 
@@ -32,28 +31,26 @@ class Call:
 
     def request(self, codec: GenerationCodec) -> Request:
         """Also tells the codec what kind of reply to expect."""
-        identity = identify(
-            self.model, {"stop": self.stop, **self.arguments} if self.stop else self.arguments
-        )
-        settings = identity.settings()
-        if settings.get("conversation") or settings.get("container"):
-            raise Uncacheable("state kept by the provider")
-        codec.expected = _expectations(self.model, identity, settings)
+        arguments = {"stop": self.stop, **self.arguments} if self.stop else self.arguments
+        identity = ModelIdentity.of(self.model)
+        settings, codec.expected = identity.call(arguments) if arguments else identity.plain_call
         request = Request(
             format="langchain text",
-            model=identity.name,
-            provider=identity.provider,
-            parameters=identity.parameters,
+            model=settings.name,
+            provider=settings.provider,
+            parameters=settings.parameters,
             scope=self._scope(),
         )
         if isinstance(self.prompt, str):
             request.message = self.prompt
         else:
-            _add_conversation(request, self.prompt, settings)
+            _add_conversation(request, self.prompt, settings.in_force)
         return request
 
     def _scope(self) -> Scope:
         """The keys are flat because LangChain replaces a nested dict whole, which could drop a tenant."""
+        if "semcache" not in "".join(map(str, self.metadata)):
+            return self.scope
         if "semcache" in self.metadata:
             raise Uncacheable("metadata keys are semcache_tenant, semcache_user and so on")
         given = {
@@ -61,7 +58,7 @@ class Call:
             for name, value in self.metadata.items()
             if isinstance(name, str) and name.startswith(METADATA_PREFIX)
         }
-        return self.scope.nested(**given) if given else self.scope
+        return self.scope.nested(**given)
 
 
 def bare_request(prompt: str, llm_string: str) -> Request:
@@ -77,7 +74,9 @@ def bare_request(prompt: str, llm_string: str) -> Request:
 
 
 def _add_conversation(request: Request, messages: Sequence[BaseMessage], settings: dict[str, Any]) -> None:
-    history, context = turns(messages), dict[str, object]()
+    history = request.history = turns(messages)
+    request.format = "langchain chat"
+    context: dict[str, object] = {}
     if history and history[0].role == "system" and history[0].text:
         _, request.system, context["system"] = history.pop(0)
     if history and history[-1].role == "user":
@@ -85,25 +84,4 @@ def _add_conversation(request: Request, messages: Sequence[BaseMessage], setting
     for setting, key in _SERVER_STATE.items():
         if settings.get(setting):
             context[key] = [m.response_metadata[key] for m in messages if m.response_metadata.get(key)]
-    request.format, request.history = "langchain chat", history
     request.context = {name: value for name, value in context.items() if value}
-
-
-def _expectations(model: object, identity: Identity, settings: dict[str, Any]) -> Expectations:
-    schema = settings.get("response_format")
-    return Expectations(
-        schema=schema if hasattr(schema, "model_validate_json") else None,
-        json=any(_asks_for_json(name, settings[name]) for name in _FORMAT_SETTINGS & settings.keys()),
-        finish_reason=identity.is_remote,
-        choices=settings.get("n", 1) if identity.is_remote else 1,
-        web_search="web_search_options" in settings,
-        blocks=vars(model).get("output_version") == "v1",
-    )
-
-
-def _asks_for_json(name: str, value: object) -> bool:
-    if isinstance(value, dict):
-        if name in ("text", "output_config"):
-            return _asks_for_json("format", value.get("format"))
-        return value.get("type") != "text"
-    return isinstance(value, type) or value == "json"

@@ -1,45 +1,28 @@
 """Reduces messages to what the model reads of them: no ids, usage, metadata or artifacts."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage
 
 from semcache_core.errors import Uncacheable
 from semcache_core.request import Turn
+from semcache_core.translation.answers import CallNumbers, with_ids
 
 TOOL_CALL_BLOCKS = frozenset({"tool_call", "tool_call_chunk", "tool_use", "function_call"})
 
 _ROLES = {"human": "user", "ai": "assistant", "developer": "system", "function": "tool"}
-_ID_KEYS = frozenset({"id", "call_id", "tool_call_id", "tool_use_id"})
-_USER_DATA_KEYS = frozenset({"args", "input", "parsed"})
 _LOCATION_KEYS = frozenset({"url", "image_url", "video_url", "file_url", "file_uri", "path"})
 _UNREAD_BLOCK_KEYS = frozenset({"type", "text", "id", "index", "cache_control"})
 
 
 def turns(messages: Sequence[BaseMessage]) -> list[Turn]:
-    """Tool calls are numbered by position, since their ids are new in every run."""
-    numbers: dict[str, str] = {}
-    return [_reply(m, numbers) if isinstance(m, AIMessage) else _turn(m, numbers) for m in messages]
+    numbers = CallNumbers()
+    # Not `isinstance`, which is slow to say no for pydantic's classes.
+    return [(_reply if AIMessage in type(m).__mro__ else _turn)(m, numbers) for m in messages]
 
 
-def with_ids(value: Any, ids: Mapping[str, str]) -> Any:
-    """A copy with tool-call ids replaced, wherever a provider's format repeats them."""
-    if not ids:
-        return value
-    if isinstance(value, list):
-        return [with_ids(item, ids) for item in value]
-    if not isinstance(value, dict):
-        return value
-    return {
-        ids.get(key, key): ids.get(item, item)
-        if key in _ID_KEYS and isinstance(item, str)
-        else with_ids(item, {} if key in _USER_DATA_KEYS else ids)
-        for key, item in value.items()
-    }
-
-
-def _turn(message: BaseMessage, numbers: dict[str, str]) -> Turn:
+def _turn(message: BaseMessage, numbers: CallNumbers) -> Turn:
     fields = vars(message)
     role = fields.get("role") or fields["type"].removesuffix("MessageChunk").lower()
     if (
@@ -60,11 +43,11 @@ def _turn(message: BaseMessage, numbers: dict[str, str]) -> Turn:
     return Turn(_ROLES.get(role, role), text, _said(extra, numbers))
 
 
-def _reply(message: AIMessage, numbers: dict[str, str]) -> Turn:
+def _reply(message: Any, numbers: CallNumbers) -> Turn:
     """A reply is the same turn whether it was streamed, returned whole or served from the cache."""
     calls: list[Any] = [*message.tool_calls, *message.invalid_tool_calls]
     for call in calls:
-        numbers.setdefault(call["id"] or "", f"call {len(numbers)}")
+        numbers.number(call["id"])
     repeated = ("parsed", "tool_calls") if calls else ("parsed",)
     blocks = [
         {key: value for key, value in block.items() if key != "index"} if _text_of(block) is None else None
@@ -80,7 +63,7 @@ def _reply(message: AIMessage, numbers: dict[str, str]) -> Turn:
     return Turn("assistant", str(message.text), _said(extra, numbers))
 
 
-def _said(extra: dict[str, Any], numbers: dict[str, str]) -> object:
+def _said(extra: dict[str, Any], numbers: CallNumbers) -> object:
     return with_ids({key: value for key, value in extra.items() if value}, numbers) or None
 
 

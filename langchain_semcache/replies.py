@@ -5,21 +5,30 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from statistics import fmean
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.outputs import ChatGeneration, ChatResult, Generation
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
-from langchain_semcache.messages import with_ids
 from semcache_core.errors import Uncacheable
-from semcache_core.reply import Ending, Json, Mark, Reply, ending
+from semcache_core.reply import Ending, Json, Mark, Reply
+from semcache_core.translation.answers import (
+    asks_for_json,
+    how_it_ended,
+    mean_logprob,
+    new_ids,
+    parses,
+    text_for_judge,
+    with_ids,
+    worst,
+)
 
 MARK = "semcache"
 
-# Filling in a copy takes half the time of validating again what was valid when it was stored.
+Model = TypeVar("Model", bound=BaseModel)
+
 _MESSAGE = AIMessage("")
 _GENERATION = ChatGeneration(message=_MESSAGE)
 
@@ -46,11 +55,26 @@ class Expectations(NamedTuple):
     blocks: bool = False
     """The caller asked for standard content blocks."""
 
+    @classmethod
+    def of(cls, settings: Mapping[str, Any], is_remote: bool) -> "Expectations":
+        schema = settings.get("response_format")
+        return cls(
+            schema=schema if hasattr(schema, "model_validate_json") else None,
+            json=asks_for_json(settings),
+            finish_reason=is_remote,
+            choices=settings.get("n", 1) if is_remote else 1,
+            web_search="web_search_options" in settings,
+            blocks=settings.get("output_version") == "v1",
+        )
+
+
+_NOTHING_EXPECTED = Expectations()
+
 
 class GenerationCodec:
     def __init__(self, chat: bool) -> None:
         self.chat = chat
-        self.expected = Expectations()
+        self.expected = _NOTHING_EXPECTED
 
     def encode(self, response: Sequence[Generation], shared: Mapping[str, Any] | None = None) -> Reply:
         """`shared` is what the model said of the call as a whole."""
@@ -59,7 +83,7 @@ class GenerationCodec:
         replies = [self._encode_one(generation, shared or {}) for generation in response]
         whole = replies[0]
         whole.value, whole.text = [r.value for r in replies], "\n".join(r.text for r in replies)
-        whole.ending = next((r.ending for r in replies if r.ending != "complete"), "complete")
+        whole.ending = worst(r.ending for r in replies)
         whole.structured = any(r.structured for r in replies)
         return whole
 
@@ -80,15 +104,16 @@ class GenerationCodec:
 
     def message(self, stored: Json, ids: Mapping[str, str]) -> AIMessage:
         """A new message, in the shape that this caller's own model call would have given it."""
-        fields: Json = {
+        fields = {
             "additional_kwargs": {},
             "response_metadata": {},
             "tool_calls": [],
             "invalid_tool_calls": [],
+            **with_ids(stored, ids),
+            "id": f"semcache-{os.urandom(16).hex()}",
+            "usage_metadata": {"input_tokens": 0, "output_tokens": 0, "total_tokens": 0},
         }
-        usage = {"input_tokens": 0, "output_tokens": 0, "total_tokens": 0}
-        fresh = {"id": f"semcache-{os.urandom(16).hex()}", "usage_metadata": usage}
-        message = _MESSAGE.model_copy(update=fields | with_ids(stored, ids) | fresh)
+        message = _filled(_MESSAGE, fields)
         if self.expected.blocks != (message.response_metadata.get("output_version") == "v1"):
             _reshape(message, self.expected.blocks)
         if self.expected.schema and not message.tool_calls:
@@ -98,18 +123,19 @@ class GenerationCodec:
     def _decode_one(self, item: Json, mark: Mark) -> Generation:
         if "message" not in item:
             return Generation(text=item["text"], generation_info=item["info"])
-        message = self.message(item["message"], new_ids(item["message"]))
+        message = self.message(item["message"], renewed_ids(item["message"]))
         metadata = message.response_metadata
         metadata[MARK] = dict(mark)
-        info, text = {key: metadata[key] for key in item["info"]} or None, str(message.text)
-        return _GENERATION.model_copy(update={"message": message, "text": text, "generation_info": info})
+        info = {key: metadata[key] for key in item["info"]} or None
+        text = message.content if isinstance(message.content, str) else str(message.text)
+        return _filled(_GENERATION, {"message": message, "text": text, "generation_info": info})
 
     def _encode_one(self, generation: Generation, shared: Mapping[str, Any]) -> Reply:
         info = generation.generation_info
         if not isinstance(generation, ChatGeneration):
             value = {"text": generation.text, "info": info and _impersonal(info)}
             reply = Reply(value, text=generation.text, structured=self.expected.json)
-            reply.ending = self._ending(info or {}, generation.text)
+            reply.ending = self._ending(info or {}, self._parses(generation.text))
             return reply
         message = generation.message
         if not isinstance(message, AIMessage):
@@ -120,31 +146,27 @@ class GenerationCodec:
 
     def _describe(self, reply: Reply, message: AIMessage, metadata: Mapping[str, Any]) -> Reply:
         text, more = str(message.text), message.additional_kwargs
-        calls = [{"name": call["name"], "args": call["args"]} for call in message.tool_calls]
-        calls += filter(None, [more.get("function_call")])
+        calls = [(call["name"], call["args"]) for call in message.tool_calls]
+        if old_style := more.get("function_call"):
+            calls.append((old_style.get("name"), old_style.get("arguments")))
         kinds = {str(b.get("type")) for b in message.content if isinstance(b, dict)}
-        reply.text = text + (json.dumps(calls, sort_keys=True, default=str) if calls else "")
+        reply.text = text_for_judge(text, calls)
         reply.structured = bool(calls) or self.expected.json
         reply.provider_tools = self.expected.web_search or any(map(_PROVIDER_TOOL.fullmatch, kinds))
-        reply.logprob = _mean_logprob(metadata.get("logprobs"))
-        reply.ending = self._ending(metadata, None if calls else text)
-        if more.get("refusal") or "refusal" in kinds:
-            reply.ending = "refused"
-        elif message.invalid_tool_calls and reply.ending == "complete":
-            reply.ending = "unparseable"
+        reply.logprob = mean_logprob(metadata.get("logprobs"))
+        parsed = not message.invalid_tool_calls and (bool(calls) or self._parses(text))
+        reply.ending = self._ending(metadata, parsed, refused=bool(more.get("refusal")) or "refusal" in kinds)
         if usage := message.usage_metadata:
             reply.input_tokens, reply.output_tokens = usage["input_tokens"], usage["output_tokens"]
         return reply
 
-    def _ending(self, metadata: Mapping[str, Any], text: str | None) -> Ending:
+    def _ending(self, metadata: Mapping[str, Any], parsed: bool, refused: bool = False) -> Ending:
         reason = next(filter(None, map(metadata.get, _FINISH_KEYS)), None)
-        result = ending(reason) if reason or self.expected.finish_reason else "complete"
-        if result == "complete" and self.expected.json and text is not None:
-            try:
-                json.loads(text)
-            except ValueError:
-                return "unparseable"
-        return result
+        return how_it_ended(reason, owed=self.expected.finish_reason, refused=refused, parsed=parsed)
+
+    def _parses(self, text: str) -> bool:
+        schema = self.expected.schema
+        return not self.expected.json or parses(schema.model_validate_json if schema else json.loads, text)
 
 
 class ResultCodec:
@@ -164,10 +186,9 @@ class ResultCodec:
         self._generations.mark(response.generations, mark)
 
 
-def new_ids(stored: Json) -> dict[str, str]:
-    """A new id for each tool call, with the provider's prefix."""
-    old = [call["id"] for call in stored.get("tool_calls", ()) if call.get("id")]
-    return {id_: id_[: id_.find("_") + 1] + os.urandom(12).hex() for id_ in old}
+def renewed_ids(stored: Json) -> dict[str, str]:
+    calls = stored.get("tool_calls")
+    return new_ids((call.get("id"), call["name"]) for call in calls) if calls else {}
 
 
 def additional_data(message: BaseMessage) -> dict[str, Any]:
@@ -176,6 +197,19 @@ def additional_data(message: BaseMessage) -> dict[str, Any]:
     return {
         key: value for key, value in more.items() if not (key == "parsed" and isinstance(value, BaseModel))
     }
+
+
+def _filled(blank: Model, fields: dict[str, Any]) -> Model:
+    """Takes a fraction of the time of validating again what was valid when it was stored."""
+    new = object.__new__(type(blank))
+    new.__setstate__(
+        {
+            "__dict__": vars(blank) | fields,
+            "__pydantic_fields_set__": set(fields),
+            "__pydantic_extra__": None if blank.__pydantic_extra__ is None else {},
+        }
+    )
+    return new
 
 
 def _stored(message: AIMessage, metadata: dict[str, Any]) -> Json:
@@ -210,9 +244,3 @@ def _zeroed(value: Json) -> Json:
     if isinstance(value, dict):
         return {key: _zeroed(item) for key, item in value.items() if item is not None}
     return type(value)() if isinstance(value, int | float | list) else value
-
-
-def _mean_logprob(logprobs: Json) -> float | None:
-    tokens = logprobs.get("content") if isinstance(logprobs, dict) else logprobs
-    values = [token["logprob"] for token in tokens or () if isinstance(token, dict) and "logprob" in token]
-    return fmean(values) if values else None

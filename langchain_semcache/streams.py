@@ -10,10 +10,10 @@ from langchain_core.messages import AIMessage, AIMessageChunk, UsageMetadata
 from langchain_core.messages.ai import add_usage
 from langchain_core.outputs import ChatGenerationChunk
 
-from langchain_semcache.messages import with_ids
-from langchain_semcache.replies import MARK, GenerationCodec, additional_data, new_ids
+from langchain_semcache.replies import MARK, GenerationCodec, additional_data, renewed_ids
 from semcache_core.errors import Uncacheable
 from semcache_core.reply import Json, Mark, Reply
+from semcache_core.translation.answers import logprob_tokens, with_ids
 
 _DIALECT = ("model_provider", "output_version")
 """Metadata that every chunk needs, for LangChain to read its content."""
@@ -52,7 +52,7 @@ class ChunkCodec:
 
     def replay(self, value: Json, deltas: list[Json] | None, mark: Mark) -> Iterator[ChatGenerationChunk]:
         stored = value[0]["message"]
-        ids, dialect = new_ids(stored), dict(stored.get("response_metadata", {}))
+        ids, dialect = renewed_ids(stored), dict(stored.get("response_metadata", {}))
         message = self._whole.message(stored, ids)
         if deltas is None:
             deltas, dialect = [_as_delta(message)], message.response_metadata
@@ -60,8 +60,7 @@ class ChunkCodec:
         return _replayed(with_ids(deltas, ids), dialect, message, mark)
 
     def _note(self, metadata: dict[str, Any]) -> None:
-        logprobs = metadata.pop("logprobs", None)
-        self._logprobs += (logprobs.get("content") if isinstance(logprobs, dict) else logprobs) or ()
+        self._logprobs += logprob_tokens(metadata.pop("logprobs", None))
         self._metadata |= {key: value for key, value in metadata.items() if value is not None}
 
 

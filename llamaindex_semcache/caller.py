@@ -17,18 +17,17 @@ from llama_index.core.base.llms.types import (
     CompletionResponseGen,
 )
 from llama_index.core.llms import LLM
-from llama_index.core.tools import BaseTool
 
-from llamaindex_semcache.identity import Identity
+from llamaindex_semcache.identity import ModelIdentity, resolve
 from llamaindex_semcache.messages import conversation
 from llamaindex_semcache.prompts import Occasion
 from llamaindex_semcache.replies import Parse, ResponseCodec
 from llamaindex_semcache.streams import ChunkCodec
 from semcache_core import SemanticCache
+from semcache_core.errors import Uncacheable
 from semcache_core.request import Request
 from semcache_core.scope import Scope
-
-_SCHEMA_ARGUMENTS = ("response_format", "format", "text")
+from semcache_core.translation.answers import asks_for_json
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +35,7 @@ class Binding:
     """A model, and the cache and scope that it was wrapped with."""
 
     llm: LLM
-    identity: Identity
+    identity: str | None
     core: SemanticCache
     scope: Scope | None
 
@@ -55,7 +54,7 @@ class Caller:
 
         Its `predict` and `structured_predict` are its own, so they build the very request they always do.
         """
-        self.binding.identity.resolve()  # or every copy would ask again
+        resolve(self.binding.llm)  # or every copy would ask again
         copy = self.binding.llm.model_copy()
         vars(copy).update({name: getattr(self, name) for name in _BASIC_METHODS})
         return copy
@@ -92,12 +91,12 @@ class Caller:
             request = Request(message=prompt, format="llamaindex completion")
         else:
             request = conversation(prompt)
-        if tools := arguments.get("tools"):
-            arguments = {**arguments, "tools": [_tool(tool) for tool in tools]}
-        request.model, request.provider, parameters = binding.identity.settings(arguments)
-        if parameters.get("system_prompt") == request.system:  # leave it to `ignore_system_prompt`
-            parameters["system_prompt"] = True
-        request.parameters = parameters
+        given = ModelIdentity.of(binding.llm, binding.identity).settings(arguments)
+        if given.in_force.get("track_previous_responses") or given.in_force.get("conversation"):
+            raise Uncacheable("stateful model")
+        request.model, request.provider, request.parameters = given.name, given.provider, given.parameters
+        if given.parameters.get("system_prompt") == request.system:  # leave it to `ignore_system_prompt`
+            request.parameters = {**given.parameters, "system_prompt": True}
         self.occasion.annotate(request, binding.scope, binding.core.options.extract_question is not None)
         return request
 
@@ -125,13 +124,13 @@ class Caller:
         binding = self.binding
         request = binding.core.calls.describe(self.request, prompt, arguments)
         ask = partial(getattr(binding.llm, method), prompt, **arguments)
-        in_json = _asks_for_json(arguments) or _asks_for_json(vars(binding.llm).get("additional_kwargs"))
+        in_json = asks_for_json(arguments) or asks_for_json(vars(binding.llm).get("additional_kwargs") or {})
         parse = self.parse or (json.loads if in_json else None)
         codec = ResponseCodec(method.endswith("chat"), self.in_schema or in_json, parse)
         return (
             request,
             ask,
-            ChunkCodec(codec, binding.identity.is_integration) if "stream" in method else codec,
+            ChunkCodec(codec, ModelIdentity.integrates(binding.llm)) if "stream" in method else codec,
         )
 
 
@@ -143,16 +142,3 @@ _BASIC_METHODS = [
 def _with(formatted: bool, arguments: dict[str, Any]) -> dict[str, Any]:
     # Not every custom model takes `formatted`.
     return {**arguments, "formatted": True} if formatted else arguments
-
-
-def _asks_for_json(arguments: object) -> bool:
-    if not isinstance(arguments, dict):
-        return False
-    asked = [arguments[name] for name in _SCHEMA_ARGUMENTS if arguments.get(name)]
-    return any("json" in (text := str(form)) or "properties" in text for form in asked)
-
-
-def _tool(tool: object) -> object:
-    if isinstance(tool, BaseTool):
-        return tool.metadata.to_openai_tool(skip_length_check=True)
-    return tool

@@ -2,9 +2,8 @@
 
 import pickle
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NoReturn, Self, cast
+from typing import Any, NoReturn, Self, cast
 
 from llama_index.core.base.llms.types import (
     ChatMessage,
@@ -26,16 +25,13 @@ from pydantic import PrivateAttr, computed_field
 
 from llamaindex_semcache import sources
 from llamaindex_semcache.caller import Binding, Caller
-from llamaindex_semcache.identity import Identity
+from llamaindex_semcache.identity import model_name
 from llamaindex_semcache.prompts import Occasion
 from llamaindex_semcache.structured import Prediction
 from semcache_core import OptionError, SemanticCache
 from semcache_core.options import Options, check_threshold
 from semcache_core.scope import Scope
-
-if TYPE_CHECKING:
-    from semcache_core.matching.matcher import Explanation
-    from semcache_core.observe.stats import Stats
+from semcache_core.translation.delegation import of_core
 
 Arguments = dict[str, Any] | None
 
@@ -56,7 +52,7 @@ class CachedLLM(FunctionCallingLLM):
         _check(llm, core, scope)
         bound = Scope().nested(**scope) if scope else None
         super().__init__(**{name: getattr(llm, name) for name in LLM.model_fields})
-        self._binding = Binding(llm, Identity(llm, identity), core or SemanticCache(), bound)
+        self._binding = Binding(llm, identity, core or SemanticCache(), bound)
         sources.watch()
 
     @classmethod
@@ -75,7 +71,7 @@ class CachedLLM(FunctionCallingLLM):
     @property
     def wraps(self) -> str:
         """Tells dumps of two wrappers apart. Ingestion pipelines key their own cache on those."""
-        return self._binding.identity.model
+        return model_name(self.llm)
 
     @property
     def metadata(self) -> LLMMetadata:
@@ -199,26 +195,14 @@ class CachedLLM(FunctionCallingLLM):
             self.core.warm(lambda question: self.chat([ChatMessage(question)]), pairs, **scope)
         return self.core.warm(ask or self.complete, pairs, **scope)
 
-    def scope(self, **given: Any) -> AbstractContextManager[None]:
-        return self.core.scope(**given)
-
-    def explain(self, a: str, b: str) -> "Explanation":
-        return self.core.explain(a, b)
-
-    def invalidate(self, **conditions: Any) -> None:
-        self.core.invalidate(**conditions)
-
-    def stats(self, **options: Any) -> "Stats":
-        return self.core.stats(**options)
-
-    def flush(self) -> None:
-        self.core.flush()
-
-    def clear(self) -> list[str]:
-        return self.core.clear()
-
-    def close(self) -> None:
-        self.core.close()
+    scope = of_core(SemanticCache.scope)  # type: ignore[arg-type]
+    explain = of_core(SemanticCache.explain)
+    invalidate = of_core(SemanticCache.invalidate)
+    feedback = of_core(SemanticCache.feedback)
+    stats = of_core(SemanticCache.stats)
+    flush = of_core(SemanticCache.flush)
+    clear = of_core(SemanticCache.clear)
+    close = of_core(SemanticCache.close)
 
     # Standing in for the model as an object
 
@@ -237,9 +221,7 @@ class CachedLLM(FunctionCallingLLM):
     def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
         """A wrapper around a copy of the model, sharing its clients and the cache."""
         copy, llm = super().model_copy(), self.llm.model_copy()
-        copy._binding = replace(
-            self._binding, llm=llm, identity=Identity(llm, self._binding.identity.declared)
-        )
+        copy._binding = replace(self._binding, llm=llm)
         for name, value in (update or {}).items():
             setattr(copy, name, value)
         return copy

@@ -11,6 +11,7 @@ from pydantic import BaseModel
 
 from semcache_core.errors import Uncacheable
 from semcache_core.request import Request, Turn
+from semcache_core.translation.answers import CallNumbers, at, with_ids
 
 TOOL_CALL_IN_TEXT = re.compile(r"^\s?Action(?: Input)?:|<execute>", re.MULTILINE)
 """How the ReAct and CodeAct agents call tools. They send the result back as a user message."""
@@ -22,7 +23,7 @@ _ROLES = {"system": "system", "developer": "system", "user": "user", "tool": "to
 
 
 def conversation(messages: Sequence[ChatMessage]) -> Request:
-    call_numbers: dict[str, int] = {}
+    call_numbers = CallNumbers()
     turns: list[Turn] = []
     for message in messages:
         turn = _turn(message, call_numbers)
@@ -42,7 +43,7 @@ def _follows_tool_call(turns: Sequence[Turn]) -> bool:
     return bool(turns and turns[-1].role == "assistant" and TOOL_CALL_IN_TEXT.search(turns[-1].text))
 
 
-def _turn(message: ChatMessage, call_numbers: dict[str, int]) -> Turn:
+def _turn(message: ChatMessage, call_numbers: CallNumbers) -> Turn:
     role = _ROLES.get(message.role.value, "assistant")
     # A streamed reply has an empty text block where a plain one has none.
     blocks = [block for block in message.blocks if not isinstance(block, TextBlock) or block.text]
@@ -58,12 +59,11 @@ def _turn(message: ChatMessage, call_numbers: dict[str, int]) -> Turn:
     return Turn(role, "\n".join(texts), extra or None)
 
 
-def _block(block: Any, call_numbers: dict[str, int]) -> object:
+def _block(block: Any, call_numbers: CallNumbers) -> object:
     if isinstance(block, TextBlock):
         return "text"
     if isinstance(block, ToolCallBlock):
-        number = call_numbers.setdefault(block.tool_call_id or "", len(call_numbers))
-        return [number, block.tool_name, block.tool_kwargs]
+        return [call_numbers.number(block.tool_call_id), block.tool_name, block.tool_kwargs]
     return _content(block)
 
 
@@ -88,19 +88,12 @@ def _content(value: Any) -> object:
     return fields
 
 
-def _arguments(message: ChatMessage, call_numbers: dict[str, int]) -> dict[str, object]:
+def _arguments(message: ChatMessage, call_numbers: CallNumbers) -> object:
     """The message's `additional_kwargs`, with tool calls numbered, since every run gives them new ids."""
     arguments = {name: value for name, value in message.additional_kwargs.items() if name not in BOOKKEEPING}
     calls = arguments.pop("tool_calls", None)
     if calls and not any(isinstance(block, ToolCallBlock) for block in message.blocks):
-        arguments["tool_calls"] = [_numbered(call, call_numbers) for call in calls]
-    if "tool_call_id" in arguments:
-        arguments["tool_call_id"] = call_numbers.get(arguments["tool_call_id"], arguments["tool_call_id"])
-    return arguments
-
-
-def _numbered(call: Any, call_numbers: dict[str, int]) -> object:
-    call = call.model_dump() if isinstance(call, BaseModel) else call
-    if isinstance(call, dict) and "id" in call:
-        return {**call, "id": call_numbers.setdefault(call["id"], len(call_numbers))}
-    return call
+        arguments["tool_calls"] = [c.model_dump() if isinstance(c, BaseModel) else c for c in calls]
+        for id_ in filter(None, (at(call, "id") for call in calls)):
+            call_numbers.number(id_)
+    return with_ids(arguments, call_numbers)

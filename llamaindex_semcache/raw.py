@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from statistics import fmean
 from typing import Any
 
-from semcache_core.reply import Ending, ending
+from semcache_core.reply import Ending
+from semcache_core.translation.answers import at, how_it_ended, mean_logprob
 
 _FINISH_REASONS = (
     ("done_reason",),  # Ollama
@@ -34,45 +34,30 @@ class Report:
     input_tokens: int = 0
     output_tokens: int = 0
 
-    @property
-    def ending(self) -> Ending:
-        if self.refused:
-            return "refused"
-        return ending(self.reason) if self.reason or self.owes_reason else "complete"
+    def ending(self, parsed: bool) -> Ending:
+        return how_it_ended(self.reason, owed=self.owes_reason, refused=self.refused, parsed=parsed)
 
     def read(self, raw: Any, additional: Mapping[str, Any]) -> None:
         if additional.get("refusal"):
             self.refused = True
-        if choice := _at(raw, "choices", 0):
+        if choice := at(raw, "choices", 0):
             self._read_choice(choice)
-        elif _at(raw, "object") == "response" or _at(raw, "response", "object") == "response":
-            self.owes_reason, self.reason = True, _at(raw, "status") or _at(raw, "response", "status")
+        elif at(raw, "object") == "response" or at(raw, "response", "object") == "response":
+            self.owes_reason, self.reason = True, at(raw, "status") or at(raw, "response", "status")
         elif raw is not None or additional:
-            reasons = (_at(source, *path) for source in (raw, additional) for path in _FINISH_REASONS)
+            reasons = (at(source, *path) for source in (raw, additional) for path in _FINISH_REASONS)
             self.reason = next(filter(None, reasons), self.reason)
-        if usage := next(filter(None, (_at(raw, *path) for path in _USAGES)), additional):
+        if usage := next(filter(None, (at(raw, *path) for path in _USAGES)), additional):
             self.input_tokens = _count(usage, _INPUT_TOKENS) or self.input_tokens
             self.output_tokens = _count(usage, _OUTPUT_TOKENS) or self.output_tokens
 
     def _read_choice(self, choice: Any) -> None:
-        self.owes_reason, self.reason = True, _at(choice, "finish_reason") or self.reason
-        if _at(choice, "message", "refusal") or _at(choice, "delta", "refusal"):
+        self.owes_reason, self.reason = True, at(choice, "finish_reason") or self.reason
+        if at(choice, "message", "refusal") or at(choice, "delta", "refusal"):
             self.refused = True
-        if tokens := _at(choice, "logprobs", "content"):
-            self.logprob = fmean(_at(token, "logprob") for token in tokens)
+        if (logprob := mean_logprob(at(choice, "logprobs"))) is not None:
+            self.logprob = logprob
 
 
 def _count(usage: Any, names: tuple[str, ...]) -> int:
-    return next((count for name in names if isinstance(count := _at(usage, name), int)), 0)
-
-
-def _at(value: Any, *path: str | int) -> Any:
-    """Integrations hand over SDK objects or dicts, and mixtures of the two."""
-    for step in path:
-        if value is None:
-            break
-        if isinstance(step, int):
-            value = value[step] if isinstance(value, list) and value else None
-        else:
-            value = (value if isinstance(value, dict) else getattr(value, "__dict__", {})).get(step)
-    return value
+    return next((count for name in names if isinstance(count := at(usage, name), int)), 0)

@@ -1,7 +1,6 @@
 """Translates chat and completion responses to and from stored JSON."""
 
 import json
-import uuid
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -23,6 +22,7 @@ from llamaindex_semcache.messages import BOOKKEEPING, TOOL_CALL_IN_TEXT
 from llamaindex_semcache.raw import Report
 from semcache_core.errors import Uncacheable
 from semcache_core.reply import Json, Mark, Reply
+from semcache_core.translation.answers import new_ids, parses, text_for_judge, with_ids
 
 Response: TypeAlias = ChatResponse | CompletionResponse
 Parse: TypeAlias = Callable[[str], object]
@@ -66,10 +66,8 @@ class ResponseCodec:
         extras = response.additional_kwargs
         return Reply(
             value,
-            text="\n".join(filter(None, [text, *(json.dumps(call, ensure_ascii=False) for call in calls)])),
-            ending="unparseable"
-            if report.ending == "complete" and not self._parses(value)
-            else report.ending,
+            text=text_for_judge(text, calls),
+            ending=report.ending(self._parses(value)),
             structured=bool(self.in_schema or calls or TOOL_CALL_IN_TEXT.search(text)),
             provider_tools=bool(extras.get("built_in_tool_calls") or extras.get("annotations")),
             logprob=report.logprob,
@@ -100,14 +98,8 @@ class ResponseCodec:
         arguments = [arguments for _, arguments in _calls(value)]
         if any(isinstance(given, str) for given in arguments):
             return False
-        if self.parse is None:
-            return True
-        try:
-            for text in [json.dumps(given) for given in arguments] or [_text(value)]:
-                self.parse(text)
-        except Exception:  # parsers and validators are the user's, and raise what they like
-            return False
-        return True
+        texts = [json.dumps(given) for given in arguments] or [_text(value)]
+        return self.parse is None or all(parses(self.parse, text) for text in texts)
 
 
 def blocks_of(response: Response) -> list[Any]:
@@ -159,31 +151,13 @@ def _loaded(arguments: Any) -> Any:
 
 
 def _message(value: Json) -> ChatMessage:
-    message = ChatMessage(
-        role=value.get("role", MessageRole.ASSISTANT),
-        blocks=value["blocks"],
-        additional_kwargs=value.get("arguments", {}),
-    )
-    new_ids = {}
-    for call in message.blocks:
-        # Some providers use the tool's name as its id.
-        if isinstance(call, ToolCallBlock) and call.tool_call_id and call.tool_call_id != call.tool_name:
-            old, call.tool_call_id = call.tool_call_id, _id_like(call.tool_call_id)
-            new_ids[old] = call.tool_call_id
-    if calls := value.get("sdk_calls"):  # streaming programs and older applications look for them here
-        calls = [_renamed(call, new_ids) for call in calls]
-        message.additional_kwargs["tool_calls"] = _as_openai(calls) if value.get("openai") else calls
-    return message
-
-
-def _id_like(old: str) -> str:
-    """Providers check the prefix or the length of the ids sent back to them."""
-    prefix, underscore, rest = old.rpartition("_")
-    return prefix + underscore + uuid.uuid4().hex[-max(len(rest), 9) :]
-
-
-def _renamed(call: Json, new_ids: Mapping[str, str]) -> Json:
-    return {key: new_ids.get(part, part) if isinstance(part, str) else part for key, part in call.items()}
+    calls = (block for block in value["blocks"] if block["block_type"] == "tool_call")
+    value = with_ids(value, new_ids((call["tool_call_id"], call["tool_name"]) for call in calls))
+    arguments = value.get("arguments", {})
+    if sdk_calls := value.get("sdk_calls"):  # streaming programs and older applications look for them here
+        arguments["tool_calls"] = _as_openai(sdk_calls) if value.get("openai") else sdk_calls
+    role = value.get("role", MessageRole.ASSISTANT)
+    return ChatMessage(role=role, blocks=value["blocks"], additional_kwargs=arguments)
 
 
 def _as_openai(calls: list[Json]) -> list[Any]:

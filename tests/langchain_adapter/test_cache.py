@@ -179,6 +179,12 @@ def test_refresh_feedback_invalidate_and_clear_each_bring_a_new_answer(cache, ca
     assert layer(model.invoke(QUESTION)) == "miss"
 
 
+async def test_clear_returns_what_could_not_be_erased(cache, monkeypatch):
+    assert cache.clear() == []
+    monkeypatch.setattr(cache.core.store, "clear", lambda: ["a folder in use"])
+    assert cache.clear() == await cache.aclear() == ["a folder in use"]
+
+
 def test_warm_preloads_models_chains_and_functions(semantic_cache, chat, provider):
     chain, structured = PROMPT | chat() | StrOutputParser(), chat().with_structured_output(City)
     set_llm_cache(None)

@@ -1,5 +1,7 @@
 """Two models that could answer differently never share an entry; two that could not, do."""
 
+from contextvars import ContextVar
+
 import httpx
 import pytest
 from langchain_core.runnables import ConfigurableField
@@ -168,3 +170,20 @@ def test_sharing_across_models_keeps_parameters_apart(make_cache, chat):
 
 def test_a_conversation_kept_by_the_provider_is_not_cached(cached, chat):
     assert layer(cached(chat("responses")).invoke(QUESTION, conversation="conv_1")) == "skipped"
+
+
+def test_a_key_supplied_for_each_caller_keeps_callers_apart(cached, chat):
+    key = ContextVar("key")
+    model = cached(chat(api_key=lambda: key.get()))
+    for value in ("sk-a", "sk-b", "sk-a", "sk-b"):
+        key.set(value)
+        replies = [model.invoke(QUESTION) for _ in range(2)]
+        assert layer(replies[1]) == "exact"
+        assert replies[1].text == f"This is answer {1 if value == 'sk-a' else 2}."
+
+
+def test_hooks_that_sign_requests_keep_clients_apart(cached, chat):
+    def signed(name):
+        return httpx.Client(event_hooks={"request": [lambda request: request.headers.update({"x-as": name})]})
+
+    assert_apart(*(cached(chat(http_client=signed(name))) for name in "ab"))

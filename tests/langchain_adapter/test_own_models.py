@@ -164,3 +164,8 @@ def test_a_new_process_hits_until_the_class_is_edited(tmp_path, provider):
         ["exact", "exact"],
         ["miss", "exact"],
     ]
+
+
+def test_functions_among_the_arguments_are_not_known_by_their_signature(cached):
+    reply = cached(Own()).invoke(QUESTION, processors=[lambda text: text.upper()])
+    assert mark(reply)["reason"] == "unidentifiable context"

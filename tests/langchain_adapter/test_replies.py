@@ -158,6 +158,17 @@ async def test_an_answer_the_parser_rejects_is_not_served_to_the_retry(cached, c
     assert provider.calls == 3
 
 
+def test_an_answer_whose_parsing_error_is_swallowed_stays_until_feedback(cache, cached, chat, provider):
+    provider.script(
+        Answer(tool_calls=[("City", {"other": 1})]), Answer(tool_calls=[("City", {"name": "Oslo"})])
+    )
+    chain = cached(chat()).with_structured_output(City, method="function_calling", include_raw=True)
+    first, again = chain.invoke(QUESTION), chain.invoke(QUESTION)
+    assert first["parsing_error"] and layer(again["raw"]) == "exact"
+    cache.feedback(mark(again["raw"])["entry_id"], good=False)
+    assert chain.invoke(QUESTION)["parsed"] == City(name="Oslo")
+
+
 def test_a_streamed_answer_the_parser_rejects_is_dropped(cache, chat, provider):
     provider.script(Answer(tool_calls=[("City", {"other": 1})]), "Not JSON.")
     model = cache.wrap(chat())

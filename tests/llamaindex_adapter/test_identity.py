@@ -197,6 +197,14 @@ def test_an_integrations_private_configuration_counts(openai, core):
     assert layers(core, *models) == ["miss", "miss", "exact"]
 
 
+def test_a_key_kept_only_in_an_unknown_client_is_not_shared(openai, core):
+    class Opaque(OpenAIResponses):
+        _vendor_client: Any = PrivateAttr(default_factory=object)
+
+    one, other = openai(Opaque), openai(Opaque)
+    assert layers(core, one, other, one) == ["miss", "miss", "exact"]
+
+
 def test_a_custom_model_that_counts_its_calls_is_cached(core):
     llm = CachedLLM(Own(), core)
     assert [llm.predict(TEMPLATE, query_str=QUESTION) for _ in range(2)] == ["yes", "yes"]
@@ -261,6 +269,12 @@ def test_copies_share_the_cache_but_not_their_settings(llm):
     llm.complete(QUESTION)
     twin, warmer = copy.deepcopy(llm), llm.model_copy(update={"temperature": 1.0})
     assert [layer(each.complete(QUESTION)) for each in (twin, warmer, llm)] == ["exact", "miss", "exact"]
+
+
+def test_the_bare_model_can_still_be_dumped_and_pickled(llm):
+    before = llm.llm.to_dict()
+    llm.complete(QUESTION)
+    assert llm.llm.to_dict() == pickle.loads(pickle.dumps(llm.llm)).to_dict() == before
 
 
 def test_pickling_is_refused_and_harms_nothing(llm):

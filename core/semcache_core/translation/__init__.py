@@ -1,0 +1,1 @@
+"""What every adapter needs in order to translate, in terms that belong to no framework."""
