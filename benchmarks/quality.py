@@ -87,7 +87,7 @@ def replay(rows, **options):
 
 
 def replay_by_cosine(rows, threshold):
-    vectors, stored, hits = np.zeros((len(rows), len(embed("")))), [], []
+    vectors, stored, hits = np.zeros((len(rows), len(embed(""))), dtype=np.float32), [], []
     for row in rows:
         scores = vectors[: len(stored)] @ embed(row["prompt"])
         if stored and scores.max() >= threshold:
@@ -132,8 +132,9 @@ def public_pairs(data, limit):
     table = []
     for name in PUBLIC_PAIRS:
         rows = read(data / f"pairs-{name}.jsonl", limit)
-        # The guards were developed with an eye on the even families.
-        pairs = [pair for pair in rows if not pair["same"] and int(pair.get("family", 1)) % 2]
+        # The guards were developed with an eye on AmbigQA's even families and PAWS-QQP's first half.
+        unseen = rows[len(rows) // 2 :] if name == "paws-qqp" else rows
+        pairs = [pair for pair in unseen if not pair["same"] and int(pair.get("family", 1)) % 2]
         scores = similarities(pairs)
         found = [served(pairs), *(scores >= threshold for threshold in THRESHOLDS)]
         table.append([name, len(pairs), *(f"{hits.mean():.1%}" for hits in found)])
@@ -150,6 +151,16 @@ def natural_traffic(data, limit):
     seconds = replays["balanced"][1]
     print(f"ComQA calls by default: mean {ms(statistics.mean(seconds))}, p99 {ms(percentile(seconds, 99))}\n")
     return ours, [rates(replay_by_cosine(rows, threshold), rows) for threshold in SWEEP[15::2]]
+
+
+def intents(data, limit):
+    """Only the first half of each: the weights were fitted on near misses from Banking77's second."""
+    for name in ("banking77", "bitext"):
+        rows = traffic(data, name)
+        rows = rows[: len(rows) // 2][:limit]
+        ours = {"balanced": rates(replay(rows)[0], rows)}
+        by_cosine = {t: rates(replay_by_cosine(rows, t), rows) for t in THRESHOLDS}
+        compare([f"{name}, {len(rows)} requests", "Right hits", "Wrong hits"], ours, by_cosine.get)
 
 
 def follow_ups(data, limit):
@@ -196,6 +207,7 @@ def main():
     public_pairs(options.data, options.limit)
     follow_ups(options.data, options.limit)
     requests = natural_traffic(options.data, options.limit)
+    intents(options.data, options.limit)
     if options.plot:
         plot(
             options.plot,

@@ -25,7 +25,7 @@ Guard = Callable[[str, str], str | None]
 _MOST_CHARACTERS = 1000
 # The local verifier takes several times as long as the rest of a lookup. It is asked only when a
 # score between these two would change the outcome.
-_POOR_SCORE, _GOOD_SCORE = 0.3, 0.9
+_POOR_SCORE, _GOOD_SCORE = 0.25, 0.88
 
 
 @dataclass(slots=True)
