@@ -71,6 +71,7 @@ VETOED = {
         How do I enable alerts? | How do I disable alerts?
         How do I turn the alarm on? | How do I turn the alarm off?
         How do I log in? | How do I log out?
+        When is pickup, morning? | When is pickup, evening?
         Is this legal? | Is this illegal?
         How do I lock my card? | How do I unlock my card?
         Has it shipped? | Has it been delivered?
@@ -117,10 +118,13 @@ VETOED = {
         What is a ladder for? | What is a hammer for?
         cancel my order | cancel my subscription
         hello | thanks
+        Which is bigger? | Which is biggest?
+        What is the weather here? | What is the weather there?
     """,
     "added qualifier": """
         How do I make lasagna? | How do I make vegetarian lasagna?
         Is aspirin safe? | Is aspirin safe for puppies?
+        Is it hot? | Is it too hot?
         What is the fee? | What is the maximum fee?
         What is the capital of mexico? | What is the capital of new mexico?
     """,

@@ -96,7 +96,8 @@ def without_courtesies(text: str) -> str:
 def _is_chatter(clause: list[str]) -> bool:
     tables = english()
     said = set(clause) - tables.grammar
-    if not said or not said <= tables.chatter or ("not" in said and "mind" not in said):
+    others = said - tables.chatter
+    if others == said or not others <= tables.chatter_company or ("not" in said and "mind" not in said):
         return False
     return not re.search(rf"\b{_WH}\b(?<!if)|^(?:is|does) ", " ".join(clause))
 

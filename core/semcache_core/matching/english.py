@@ -12,6 +12,7 @@ class English:
     def __init__(self, tables: dict[str, str]) -> None:
         self.openers = _items(tables["openers"])
         self.chatter = _items(tables["chatter"])
+        self.chatter_company = _items(tables["chatter_company"])
         self.asides = _items(tables["asides"])
         self.grammar = _items(tables["grammar"])
         self.light = _items(tables["light"])

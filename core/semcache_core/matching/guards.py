@@ -9,7 +9,7 @@ from itertools import pairwise, product
 from semcache_core.matching.alignment import Alignment, Side
 from semcache_core.matching.english import english, words_of
 from semcache_core.matching.order import changed_preposition, shuffled_words, swapped_terms
-from semcache_core.matching.reading import Mention, Reading
+from semcache_core.matching.reading import ROLES, Mention, Reading
 from semcache_core.matching.terms import Link, Term, are_opposed
 from semcache_core.matching.tokens import BREAK
 
@@ -18,6 +18,7 @@ HARD = frozenset(
 )
 _OFTEN_IDLE = words_of("up out off down over around under he she his her him instead all")
 _DATING = re.compile(r"first|\d+(?:st|nd|rd|th)|1\d{3}|20[01]\d")
+_TELLING = ROLES | words_of("here there this that")
 _DIGITS = re.compile(r"\d+")
 _PERSONS = {"i": "I", "me": "I", "we": "I", "us": "I", "you": "you"}
 
@@ -259,6 +260,17 @@ def _replacement(pair: Alignment) -> tuple[list[str], list[str]] | None:
     return (_texts(ours), _texts(theirs)) if is_replaced else None
 
 
+def small_words(pair: Alignment) -> Iterator[Veto]:
+    """The only difference is one grammar word, or the degree of a comparison."""
+    ours, theirs = pair.a.reading.words, pair.b.reading.words
+    changed = [(x, y) for x, y in zip(ours, theirs, strict=False) if x != y]
+    if len(ours) == len(theirs) and len(changed) == 1:
+        x, y = changed[0]
+        is_telling = {x, y} <= _TELLING and y not in english().prepositions.get(x, ())
+        if is_telling or min(x, y).removesuffix("er") == max(x, y).removesuffix("est"):
+            yield veto("different word", [x], [y])
+
+
 def _said(reading: Reading) -> list[str]:
     """For a question with no terms, such as "who are you" or "thanks"."""
     words = reading.words if set(reading.words) - {BREAK} else reading.tokens.words
@@ -293,6 +305,7 @@ GUARDS: tuple[Callable[[Alignment], Iterator[Veto]], ...] = (
     person,
     agency,
     changed_words,
+    small_words,
 )
 
 

@@ -3,7 +3,7 @@
 There is no parser. Each rule looks at word order, prepositions and verb endings for one kind of swap.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import combinations, pairwise
 from typing import NamedTuple
@@ -265,7 +265,7 @@ def _is_one_verb(term: Shared) -> bool:
     return term.a.term.part == "v" and term.a.term.text.endswith("ed") == term.b.term.text.endswith("ed")
 
 
-def _relates(mentions: "tuple[Mention, ...] | list[Mention]") -> bool:
+def _relates(mentions: Iterable[Mention]) -> bool:
     return any(mention.term.forms & _DIRECTED for mention in mentions)
 
 

@@ -50,6 +50,7 @@ _REWRITES = [
         (r" midnight ", " 0:00 "),
         (r" this (?=(?:week|month|year|quarter|morning|evening|weekend) )", " present "),
         (r" (the|my|a|to|is|in|of|do|i) \1 ", r" \1 "),
+        (r" (hepatitis|vitamin|influenza|type|grade|class|part|series|schedule) a (?=\w+ ,)", r" \1 A "),
         (r" a (?=, |(?:is|in|and|or|for|do) )", " A "),
         (r"(?<! ,)(?<=\S) may (?!(?:i|we|you|be|have|not|a|an|the|my) )", " May "),
     )

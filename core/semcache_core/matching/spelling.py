@@ -34,8 +34,7 @@ def respelled(reading: Reading, other: Reading) -> Reading:
 
 def _long_forms(word: str, words: list[str], squeezed: str, is_name: bool) -> list[str]:
     """Runs of words that mean `word`: "wi fi", "high blood pressure" or "annual percentage rate"."""
-    # A name's phrases describe it: "the capital of France" is not a way to spell Paris.
-    forms = [] if term(word).kind == "name" else [p for p in term(word).phrases if term(word).root not in p]
+    forms = list(term(word).phrases)
     if word == "1":
         forms.append("one")
     if word.replace("-", "") in squeezed and word[0].isalpha():
@@ -51,7 +50,7 @@ def _long_forms(word: str, words: list[str], squeezed: str, is_name: bool) -> li
 def _corrected(word: str, candidates: list[str], slips: dict[str, str]) -> str:
     if slips.get(word) in candidates:
         return slips[word]
-    if (joined := _JOINT.sub("", word)) in candidates:
+    if not word.isalpha() and (joined := _JOINT.sub("", word)) in candidates:
         return joined
     return word if _is_known(word) else next((meant for meant in candidates if _is_typo(word, meant)), word)
 

@@ -66,14 +66,15 @@ def term(text: str) -> Term:
     def gathered(*fields: str) -> frozenset[str]:
         return frozenset(item for entry in entries for field in fields for item in getattr(entry, field))
 
-    written = look_up(text)
+    written, kind, root = look_up(text), _kind(text, forms, entries), bases[0] if bases else min(forms)
+    phrases = (phrase.replace("_", " ") for phrase in sorted(gathered("phrases")))
     return Term(
         text=text,
-        kind=_kind(text, forms, entries),
+        kind=kind,
         rarity=min((entry.rarity for entry in [*entries, written] if entry), default=RAREST),
         part=entries[0].parts[:1] if entries else "",
         is_person=bool(entries) and entries[0].sort == "person",
-        root=bases[0] if bases else min(forms),
+        root=root,
         forms=forms,
         family=forms | gathered("derived"),
         synonyms=listed(tables.synonyms),
@@ -84,7 +85,8 @@ def term(text: str) -> Term:
         main_senses=gathered("main_senses"),
         senses=gathered("main_senses", "other_senses"),
         broader_senses=gathered("broader_senses"),
-        phrases=tuple(phrase.replace("_", " ") for phrase in sorted(gathered("phrases"))),
+        # A name's phrases describe it: "the capital of France" is not a way to spell Paris.
+        phrases=() if kind == "name" else tuple(phrase for phrase in phrases if root not in phrase),
     )
 
 
