@@ -145,10 +145,9 @@ def public_pairs(data, limit):
 
 def natural_traffic(data, limit):
     rows = traffic(data, "comqa")[:limit]
-    replays = {preset: replay(rows, preset=preset) for preset in PRESETS}
-    ours = {preset: rates(hits, rows) for preset, (hits, _) in replays.items()}
+    hits, seconds = replay(rows)
+    ours = {"balanced": rates(hits, rows)}
     compare(["ComQA", "Right hits", "Wrong hits"], ours, lambda t: rates(replay_by_cosine(rows, t), rows))
-    seconds = replays["balanced"][1]
     print(f"ComQA calls by default: mean {ms(statistics.mean(seconds))}, p99 {ms(percentile(seconds, 99))}\n")
     return ours, [rates(replay_by_cosine(rows, threshold), rows) for threshold in SWEEP[15::2]]
 
@@ -186,7 +185,7 @@ def plot(file, *panels):
     figure = Figure(figsize=(10, 4), layout="constrained")
     for axes, (title, wrong, right, (ours, sweep)) in zip(figure.subplots(1, 2), panels, strict=True):
         axes.plot(*zip(*sweep, strict=True), ".-", color="grey", label="cosine threshold alone")
-        axes.plot(*zip(*ours.values(), strict=True), "o-", color="tab:blue", label="semcache presets")
+        axes.plot(*zip(*ours.values(), strict=True), "o-", color="tab:blue", label="semcache")
         for preset, point in ours.items():
             axes.annotate(preset, point, xytext=(6, -10), textcoords="offset points", color="tab:blue")
         axes.set(title=title, xlabel=wrong, ylabel=right, ylim=(0, None))
