@@ -3,6 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from semcache_core import OptionError
+from semcache_core.entry import Entry, Neighbour
 from semcache_core.matching.matcher import Matcher
 from semcache_core.matching.settings import MatchSettings
 
@@ -51,6 +52,7 @@ VETOED = {
     """,
     "negation": """
         Should I take this with food? | Should I take this without food?
+        Why isn't it safe to drive? | Why is it safe not to drive?
         Why is my card working? | Why isn't my card working?
         Which items are refundable? | Which items are non-refundable?
         Show users who paid but did not register | Show users who registered but did not pay
@@ -131,6 +133,8 @@ VETOED = {
 }
 
 SAME_WORDS = """
+    How do I export my data? | How can I export my data? Thanks in advance!
+    Where is the handbook? | Hi team, where is the handbook? Many thanks.
     How do I reset my password? | how can I reset my password
     How do I reset my password? | How do I reset my pasword?
     How do I reset my password? | hwo do i reset my passwrod
@@ -215,3 +219,18 @@ texts = st.one_of(st.text(max_size=40), st.lists(st.sampled_from(PIECES.split())
 def test_any_text_can_be_compared_and_none_differs_from_itself(matcher, a, b):
     assert all(veto.detail for veto in matcher.vetoes(a, b))
     assert {veto.kind for veto in matcher.vetoes(a, a)} <= {"language"}
+
+
+def test_a_contraction_may_move_its_not(matcher):
+    assert matcher.vetoes("Why don't satellites fall down?", "Why do satellites not fall down?") == []
+
+
+def test_an_entry_far_behind_the_nearest_is_not_served(matcher):
+    def stored(question, similarity):
+        return Neighbour(Entry(id=question, scope="", question=question, value=""), similarity)
+
+    def layer(similarity):
+        near = [stored("How do I lock my card?", 0.95), stored("how can I unlock my card", similarity)]
+        return matcher.decide("How do I unlock my card?", near, MatchSettings()).layer
+
+    assert (layer(0.92), layer(0.85)) == ("semantic", "miss")

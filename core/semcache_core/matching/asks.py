@@ -88,7 +88,12 @@ def _courtesy() -> re.Pattern[str]:
 
 
 def without_courtesies(text: str) -> str:
-    clauses = [clause.split() for clause in _courtesy().sub("", text).split(" , ")]
+    # Whole clauses go first, or "thanks in advance" would lose only its first word.
+    return _without_chatter(_courtesy().sub("", _without_chatter(text)))
+
+
+def _without_chatter(text: str) -> str:
+    clauses = [clause.split() for clause in text.split(" , ")]
     kept = [clause for clause in clauses if clause and not _is_chatter(clause)]
     return " " + "".join(" ".join(clause) + " , " for clause in kept or clauses[:1])
 

@@ -93,6 +93,8 @@ def negation(pair: Alignment) -> Iterator[Veto]:
     ours, theirs = (_texts(side.reading.mentions, "negation") for side in (pair.a, pair.b))
     if len(ours) != len(theirs):
         yield veto("negation", ours, theirs)
+    elif ours and _negates_infinitive(pair.a) != _negates_infinitive(pair.b) and _plainly_reworded(pair):
+        yield veto("negation", ["not"], ["not to"])
     elif ours:
         first, second = _negated(pair.a), _negated(pair.b)
         moved = {pair.a.partners[i] for i in first}.isdisjoint(second)
@@ -104,6 +106,11 @@ def negation(pair: Alignment) -> Iterator[Veto]:
                     for s, found in ((pair.a, first), (pair.b, second))
                 ),
             )
+
+
+def _negates_infinitive(side: Side) -> bool:
+    """Being safe not to drive is not being not safe to drive."""
+    return any({x, y} == {"not", "to"} for x, y in pairwise(side.reading.words))
 
 
 def _negated(side: Side) -> list[int]:

@@ -25,7 +25,9 @@ Guard = Callable[[str, str], str | None]
 _MOST_CHARACTERS = 1000
 # The local verifier takes several times as long as the rest of a lookup. It is asked only when a
 # score between these two would change the outcome.
-_POOR_SCORE, _GOOD_SCORE = 0.25, 0.88
+_POOR_SCORE, _GOOD_SCORE = 0.2, 0.85
+_MARGIN = 0.06
+"""An entry this much less similar than the nearest is seldom the same question, and is not read."""
 
 
 @dataclass(slots=True)
@@ -113,7 +115,7 @@ class Matcher:
         self, question: str, neighbours: Sequence[Neighbour], settings: MatchSettings
     ) -> tuple[Verdict, _Candidate | None]:
         refusals, candidates = [], []
-        for neighbour in neighbours:
+        for neighbour in (n for n in neighbours if n.similarity >= neighbours[0].similarity - _MARGIN):
             pair = _align(question, neighbour.entry.question)
             if veto := next(self._vetoes(question, neighbour.entry.question, pair), None):
                 refusals.append(Verdict("miss", veto.kind, neighbour, veto.detail))

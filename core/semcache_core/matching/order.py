@@ -14,6 +14,7 @@ from semcache_core.matching.reading import ROLES, Mention, Reading
 from semcache_core.matching.terms import term as look_up
 from semcache_core.matching.tokens import BREAK
 
+_AUXILIARIES = words_of("do does did is are was were has have can could will would should")
 _SYMMETRIC = words_of("and or versus differ different difference compare distance far")
 _DIRECTED = words_of(
     "affect effect impact influence cause convert turn become parse transform translate cast"
@@ -72,7 +73,10 @@ def shuffled_words(pair: Alignment) -> tuple[list[str], list[str]] | None:
     if ours == theirs or len(ours) != len(theirs) or len(ours) < _LONG or sorted(ours) != sorted(theirs):
         return None
     changed = [place for place, (x, y) in enumerate(zip(ours, theirs, strict=True)) if x != y]
+    follows_auxiliary = changed[0] > 0 and ours[changed[0] - 1] in _AUXILIARIES
     ours, theirs = (words[changed[0] : changed[-1] + 1] for words in (ours, theirs))
+    if follows_auxiliary and any(_is_contracted(*sides) for sides in ((ours, theirs), (theirs, ours))):
+        return None
     for cut, word in enumerate(ours):
         before, after = ours[:cut], ours[cut + 1 :]
         if word in _SYMMETRIC and theirs == [*after, word, *before]:
@@ -80,6 +84,12 @@ def shuffled_words(pair: Alignment) -> tuple[list[str], list[str]] | None:
         if theirs == [word, *after, *before] and not any(map(_is_lone_term, (before, [word, *after]))):
             return None
     return None if set(ours) & _SYMMETRIC and len(ours) <= 5 else (ours, theirs)
+
+
+def _is_contracted(ours: list[str], theirs: list[str]) -> bool:
+    """ "Why don't birds fall" is "why do birds not fall"."""
+    first, *subject = ours
+    return first == "not" and theirs == [*subject, first] and len(subject) <= 3 and "to" not in subject
 
 
 def _is_lone_term(words: list[str]) -> bool:

@@ -20,6 +20,7 @@ _REWRITES = [
     for pattern, replacement in (
         (r" the us ", " the usa "),
         (r" (?:fails?|failed|refuses?|refused) to | no longer ", " not "),
+        (r" keep ((?:\S+ ){1,3}from \w+ing) ", r" prevent \1 "),
         (r" unable to ", " can not "),
         (r" or (?:not|no(?= ,)) ", " "),
         (r" (in|list|name|me) one (?!of |, )", r" \1 1 "),
