@@ -8,10 +8,12 @@ any change to the guards, the signals, the word tables or the verifier. It takes
 """
 
 import json
+import os
 import sys
 import zlib
 from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from itertools import combinations, islice, product
 from pathlib import Path
@@ -132,7 +134,10 @@ def fit_signals(rows: list[tuple[Pair, evidence.Signals]]) -> dict[str, float]:
 def main(data: str = "../shared/data") -> None:
     embed, verifier = cache(OnnxEmbedder().embed), LocalVerifier()
     rows = [*pairs(), *near_misses(Path(data), embed)]
-    head, scores = fit_head(rows, np.array([verifier.features(pair.a, pair.b) for pair in rows]))
+    verifier.load()
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        features = np.array(list(pool.map(lambda pair: verifier.features(pair.a, pair.b), rows)))
+    head, scores = fit_head(rows, features)
     HEAD_FILE.write_text(json.dumps([round(float(weight), 5) for weight in head]) + "\n")
     weights = fit_signals(list(examples(rows, scores, embed)))
     evidence.WEIGHTS_FILE.write_text(json.dumps(weights, indent=0) + "\n")

@@ -69,4 +69,4 @@ class Simulation:
             for _ in range(100)
         ]
         self.draw = draw
-        return sum(text.startswith("Hit") for text in said) / len(said)
+        return sum(verdict is not None and verdict.layer != "miss" for verdict in said) / len(said)

@@ -65,7 +65,7 @@ def test_samples_would_be_hits_less_as_evidence_grows():
 
 def test_a_popular_question_goes_to_the_model_by_its_third_match(trained):
     requests = (trained.request()[2] for _ in itertools.count())
-    neighbours = next(n for n in requests if trained.learner.explain("s", "q", n).startswith("Hit"))
+    neighbours = next(n for n in requests if trained.learner.explain("s", "q", n).layer != "miss")
     reasons = [
         trained.learner.decide("s", "q", neighbours, lambda: Verdict("miss", ""))[0].reason for _ in "abc"
     ]

@@ -87,3 +87,17 @@ def test_a_second_worker_on_the_server_starts_with_what_the_first_learned(make_c
             route(first, TRAFFIC[:160])
             with make_core(**options) as second:
                 assert route(second, TRAFFIC[160:180]) >= 10
+
+
+def test_explain_shows_the_learned_decision_and_judging_is_counted(make_core):
+    calls = []
+    core = make_core(judge=lambda question, a, b: calls.append(question) or a == b, **BUDGET)
+    stored, answer = TRAFFIC[0]
+    route(core, TRAFFIC[:1])
+    alike = [question for question, intent in TRAFFIC[240:] if intent == answer][:20]
+    assert not any(core.explain(stored, question).hit for question in alike)
+    route(core, TRAFFIC[1:240])
+    learned = [core.explain(stored, question) for question in alike]
+    assert sum(each.hit and "estimated risk" in str(each) for each in learned) > 10
+    assert not any(core.explain(stored, q).hit for q, intent in TRAFFIC[240:260] if intent != answer)
+    assert core.stats().judge_calls == len(calls) > 0

@@ -34,9 +34,19 @@ def _as_learned(pipeline: Pipeline, by_rules: Explanation, vector: Vector, scope
     tenant, user, route = (scope.fields.get(name, "") for name in ("tenant", "user", "route"))
     entry = next(store.scan(Selector(question=by_rules.a, tenant=tenant, user=user, route=route)), None)
     if entry is None:
-        return replace(by_rules, learned="a is not stored in this scope, so only the strict preset is shown.")
+        return replace(by_rules, learned="a is not stored in this scope, so only the strict preset is shown")
     now = pipeline.options.clock()
     around = store.search(
         entry.scope, vector, limit=learner.NEIGHBOURS, threshold=learner.FLOOR, now=now, vectors=True
     )
-    return replace(by_rules, learned=learner.explain(segment(tenant, route), by_rules.b, around))
+    verdict = learner.explain(segment(tenant, route), by_rules.b, around)
+    if verdict is None:
+        return replace(by_rules, learned="free text and no judge: the strict preset decides, unmeasured")
+    if verdict.layer != "miss" and verdict.neighbour and verdict.neighbour.entry.text != entry.text:
+        return replace(
+            by_rules, layer="miss", reason="another answer", detail="b gets another entry's answer"
+        )
+    learned = "its neighbours decide; the signals above are the strict preset's"
+    return replace(
+        by_rules, layer=verdict.layer, reason=verdict.reason, detail=verdict.detail, learned=learned
+    )

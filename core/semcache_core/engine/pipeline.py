@@ -18,7 +18,7 @@ from semcache_core.entry import Entry, Selector
 from semcache_core.errors import Uncacheable
 from semcache_core.lookup import Lookup
 from semcache_core.matching.matcher import Matcher
-from semcache_core.models import LocalVerifier
+from semcache_core.models import Judge, LocalVerifier
 from semcache_core.observe.observer import Observer
 from semcache_core.options import Options, RouteOptions
 from semcache_core.reply import Mark, Reply
@@ -44,15 +44,16 @@ class Pipeline:
         self.observer: Observer = Observer(
             options, embedder=backends.embedder, verifier=backends.verifier, judge=options.judge
         )
+        judge = self._judge if options.judge else None
         self.matcher = self._new_matcher()
-        self.learner = self._new_learner()
+        self.learner = self._new_learner(judge)
         self.entries = WriteBehind(backends, lambda count: self.observer.removed(dropped=count))
         self.keyer = Keyer(options, backends.store.revoked)
         self.reader = Reader(backends, self.entries, self.matcher, self.learner)
         self.writer = Writer(options, self.entries)
         self.leases = Leases(options.coalesce_timeout)
         self.reviewer = Reviewer(
-            options, backends, self.entries, self.reader, self.learner, self.observer, self.faults
+            options, backends, self.entries, self.reader, self.learner, judge, self.observer, self.faults
         )
         self.housekeeper = Housekeeper(
             options, backends, self.entries, self.observer, self.faults, self._notes
@@ -209,6 +210,11 @@ class Pipeline:
             log.warning("semcache: some calls are not cached (%s); stats() counts them", reason)
         return reason
 
+    def _judge(self, question: str, cached: str, fresh: str) -> bool:
+        assert self.options.judge
+        self.observer.judged()
+        return bool(self.options.judge(question, cached, fresh))
+
     def _new_matcher(self) -> Matcher | None:
         backends, options = self.backends, self.options
         if backends.embedder is None:
@@ -222,14 +228,12 @@ class Pipeline:
             local_verifier=isinstance(backends.verifier, LocalVerifier),
         )
 
-    def _new_learner(self) -> "Learner | None":
+    def _new_learner(self, judge: Judge | None) -> "Learner | None":
         if self.matcher is None or self.options.max_false_hit_rate is None:
             return None
         from semcache_core.matching.learning import Learner
 
-        return Learner(
-            self.options.max_false_hit_rate, self.matcher, self.options.judge, seed=self.options.seed
-        )
+        return Learner(self.options.max_false_hit_rate, self.matcher, judge, seed=self.options.seed)
 
     def _notes(self) -> dict[str, Any]:
         learner, read_notes = self.learner, self.backends.store.read_notes

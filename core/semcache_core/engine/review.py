@@ -13,6 +13,7 @@ from semcache_core.engine.reader import Reader
 from semcache_core.engine.write_behind import WriteBehind
 from semcache_core.entry import NEVER, Entry, Selector
 from semcache_core.lookup import Lookup
+from semcache_core.models import Judge
 from semcache_core.observe.observer import Observer
 from semcache_core.options import Options
 from semcache_core.process import Recent
@@ -29,6 +30,7 @@ class Reviewer:
         entries: WriteBehind,
         reader: Reader,
         learner: "Learner | None",
+        judge: Judge | None,
         observer: Observer,
         faults: Faults,
     ) -> None:
@@ -38,7 +40,7 @@ class Reviewer:
             entries,
             reader.aliases,
         )
-        self._learner, self._observer = learner, observer
+        self._learner, self._judge, self._observer = learner, judge, observer
         self._last_use: Recent[str, tuple[str, Any]] = Recent(20_000)
         self._random = random.Random(options.seed) if options.seed is not None else random.SystemRandom()
         self.jobs = Jobs(faults)
@@ -60,7 +62,7 @@ class Reviewer:
             self._last_use.put(lookup.key.id, ("miss", None))
             if self._learner and lookup.trial is not None:
                 self.jobs.add(partial(self._learner.observe, lookup.trial, lookup.key.id, lookup.reply.text))
-            if lookup.withheld and lookup.layer != "exact" and self._options.judge:
+            if lookup.withheld and lookup.layer != "exact" and self._judge:
                 self.jobs.add(partial(self._audit, lookup))
 
     def feedback(self, entry_id: str, good: bool, layer: str | None) -> None:
@@ -72,8 +74,8 @@ class Reviewer:
             self._reject(entry_id)
 
     def _audit(self, lookup: Lookup) -> None:
-        assert lookup.key and lookup.match and lookup.reply and self._options.judge
-        right = bool(self._options.judge(lookup.key.question, lookup.match.entry.text, lookup.reply.text))
+        assert lookup.key and lookup.match and lookup.reply and self._judge
+        right = self._judge(lookup.key.question, lookup.match.entry.text, lookup.reply.text)
         self._observer.audit(lookup, right)
         if not right and lookup.withheld == "audit":
             self._reject(lookup.match.entry.id)

@@ -70,6 +70,10 @@ class Observer:
             if count:
                 self._count("entries", cause, "count", count)
 
+    def judged(self) -> None:
+        with self._lock:
+            self._tally.add("judge", "calls", "", "count")
+
     def audit(self, lookup: Lookup, right: bool) -> None:
         """A judge compared a withheld match with the fresh answer."""
         self._count("audit", lookup.request.scope.fields.get("route", ""), "good" if right else "bad")

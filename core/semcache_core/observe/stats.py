@@ -113,6 +113,8 @@ class Stats(Traffic):
 
     overhead: float | None = 0.0
     """Paid for remote embedding, verifying and judging."""
+    judge_calls: int = 0
+    """For audits and learning. They are in `overhead` if the judge reports its tokens, as LLMJudge does."""
     net_saved: float | None = 0.0
     net_cost_hit_rate: float | None = None
     unpriced_models: list[str] = field(default_factory=list)

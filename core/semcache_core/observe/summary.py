@@ -62,6 +62,7 @@ def summarise(counts: Counts, contents: Contents) -> Stats:
         **vars(total),
         **_net(total, _money(paid, "spent", prices)),
         since=counts.since,
+        judge_calls=_ranked(tables["judge"]).get("calls", 0),
         by_tenant=_breakdown(tables["tenant"], prices),
         by_route=_breakdown(tables["route"], prices),
         by_model=_breakdown({model: {model: sums} for model, sums in models.items()}, prices),

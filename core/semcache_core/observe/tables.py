@@ -37,6 +37,7 @@ def overview(stats: Stats) -> Table:
         "Money saved": money(stats.money_saved),
         "Net of overhead": stats.overhead != 0
         and f"{money(stats.net_saved)} (embedding and judging: {money(stats.overhead)})",
+        "Calls to the judge": stats.judge_calls and f"{stats.judge_calls:,}",
         "False hits": _bad(stats.audit, "audited matches") or "not audited",
         "Bad feedback, hits": _bad(stats.feedback_on_hits, "ratings"),
         "Bad feedback, misses": _bad(stats.feedback_on_misses, "ratings"),

@@ -22,7 +22,7 @@ _DOUBT_MARGIN, _LUCK_MARGIN = 0.5, 1.2
 """Standard deviations kept between the expected rate and the budget: of the estimate, and of chance."""
 _LEAST_EVIDENCE = 2
 """The served bands need enough labels that this many would be wrong, were the rate at the budget."""
-_WORST_HIT = 3.25
+_WORST_HIT = 3.6
 """No hit is served whose own risk is over this many budgets.
 
 Misses just past the limit measure that risk well, while the mean over all hits rests on few labels.

@@ -4,7 +4,7 @@ import random
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from semcache_core.entry import Neighbour
@@ -104,15 +104,16 @@ class Learner:
             trial.complained_of = True
             trial.segment.note_complaint()
 
-    def explain(self, segment: str, question: str, neighbours: Sequence[Neighbour]) -> str:
+    def explain(self, segment: str, question: str, neighbours: Sequence[Neighbour]) -> Verdict | None:
+        """What `decide` would say, without side effects. None where the strict preset decides."""
         known = self._segments.get(segment) or Segment(self._budget)
         if self._is_unmeasured(known, neighbours):
-            return "Free text and no judge: the strict preset decides, and the rate is unmeasured."
+            return None
         verdict, trial = self._assess(known, question, neighbours, None)
-        outcome = "Miss" if verdict.layer == "miss" else "Hit"
+        detail = f"{verdict.detail or verdict.reason}; the budget is {100 * self._budget:g}%"
         if trial.band is not None and trial.band < BANDS and (calibration := known.plan.calibration):
-            outcome += f" (estimated risk {calibration.risk[trial.band]:.2%})"
-        return f"{outcome} at a budget of {100 * self._budget:g}%: {verdict.detail or verdict.reason}."
+            detail += f", and this hit's estimated risk {calibration.risk[trial.band]:.2%}"
+        return replace(verdict, detail=detail)
 
     def report(self) -> list[BudgetReport]:
         with self._lock:
