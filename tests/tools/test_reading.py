@@ -158,6 +158,16 @@ def test_calls_come_in_order_of_time_across_files(write):
     assert [call.question for call in calls(newest_first, write("2.csv", "ts,query\n2,b"))] == list("abc")
 
 
+def test_a_pattern_may_match_empty_files_or_one_file_twice(write):
+    rotated = write("l.jsonl.1", [{"prompt": "Why?"}])
+    assert len(calls(write("l.jsonl", ""), rotated, write("l.jsonl.lock", ""), "l.jsonl.1")) == 1
+
+
+def test_a_whole_number_names_one_group_however_it_is_written(write):
+    log = write("l.jsonl", [{"prompt": "Why?", "group": group} for group in (7, 7.0, "7", "7.0")])
+    assert [call.group for call in calls(log)] == ["7", "7", "7", "7.0"]
+
+
 MESSAGES = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Why?"}]
 BODY = {"model": "gpt-4o", "messages": MESSAGES}
 USAGE = {"prompt_tokens": 9, "completion_tokens": 2}

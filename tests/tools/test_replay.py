@@ -3,6 +3,7 @@ import json
 import pytest
 
 from semcache_core import OptionError, Reply
+from semcache_core.models import equal_answers
 from semcache_core.tools import replay
 from semcache_core.tools.outcome import Latencies, Outcome
 
@@ -17,6 +18,11 @@ def test_entries_expire_by_the_logs_clock(write):
     log = write("l.jsonl", [{"time": time, "prompt": ASKED} for time in (0, 50, 120, 130)])
     assert outcome(log, embedder=None, ttl=100).layers == {"miss": 2, "exact": 2}
     assert outcome(log, embedder=None, ttl=1000).layers == {"miss": 1, "exact": 3}
+
+
+def test_the_cap_holds_however_fast_the_log_is_replayed(write):
+    log = write("l.txt", "\n".join(f"Why {number % 6}?" for number in range(18)))
+    assert [outcome(log, embedder=None, max_entries=cap).hits for cap in (5, 6)] == [0, 12]
 
 
 def test_only_calls_of_one_context_share_an_answer(write):
@@ -135,6 +141,24 @@ def test_learning_is_simulated_from_the_groups(write):
     assert (found.reworded_hits > 30, found.wrong) == (True, 0)
     with pytest.raises(OptionError, match="no answer or group"):
         replay(write("l.txt", "Why?"), max_false_hit_rate=0.2)
+
+
+@pytest.mark.parametrize(
+    ("answer", "options"),
+    [("I'm sorry, but I can't help with that.", {}), ("No.", {"admit": lambda _, text: text != "No."})],
+)
+def test_learning_from_groups_still_refuses_what_admission_would(write, answer, options):
+    rows = [{"prompt": ASKED, "answer": answer, "group": 1}, {"prompt": "Why?", "answer": "So.", "group": 2}]
+    found = outcome(write("l.jsonl", rows * 3), max_false_hit_rate=0.1, verifier=None, **options)
+    assert found.hits == 2
+
+
+def test_learning_says_what_held_it_back(write):
+    rows = [{"prompt": ASKED, "answer": "reset"}, {"prompt": REWORDED, "answer": "reset"}, {"prompt": "Why?"}]
+    notes = " ".join(replay(write("l.jsonl", rows), max_false_hit_rate=0.1, judge=equal_answers).notes)
+    assert "1 requests have neither" in notes
+    assert "1 requests missed before" in notes
+    assert "charge" not in notes
 
 
 @pytest.mark.parametrize(

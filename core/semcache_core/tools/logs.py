@@ -1,10 +1,10 @@
 """Logged traffic, from files of any kind, in order of time."""
 
 import json
+import os
 import sqlite3
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from os import PathLike
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
@@ -17,7 +17,7 @@ from semcache_core.tools.output import with_progress
 from semcache_core.tools.records import Columns, InputError, Record, read_records
 from semcache_core.tools.spelling import Spelling, tag, text
 
-File: TypeAlias = str | PathLike[str]
+File: TypeAlias = str | os.PathLike[str]
 
 _COLUMNS = Columns(
     ["question"],
@@ -100,12 +100,14 @@ class Traffic:
         self._last_id = self._first_blank = ""
         self.known: set[str] = set()
         """The fields that any call has."""
+        paths = [
+            Path(each).expanduser() for each in ([logs] if isinstance(logs, str | os.PathLike) else logs)
+        ]
         try:
-            paths = [
-                Path(each).expanduser() for each in ([logs] if isinstance(logs, str | PathLike) else logs)
-            ]
-            for path in paths:
-                self._read(path, day_first)
+            # A pattern may name a file twice, or match a rotated log's lock and its empty successor.
+            for path in {os.path.realpath(path): path for path in paths}.values():
+                if not (len(paths) > 1 and path.is_file() and path.stat().st_size == 0):
+                    self._read(path, day_first)
             self._check(paths)
         except BaseException:
             self._db.close()

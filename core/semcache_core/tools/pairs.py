@@ -14,7 +14,7 @@ from semcache_core.tools.bounds import GRID
 from semcache_core.tools.logs import Call, File, Traffic
 from semcache_core.tools.output import replacing, with_progress
 from semcache_core.tools.records import Columns, InputError, as_cell, read_records
-from semcache_core.tools.replaying import same_group, simulation
+from semcache_core.tools.replaying import Simulation, same_group
 from semcache_core.tools.scratch import trial_options
 from semcache_core.tools.spelling import tag, text, yes_or_no
 
@@ -79,7 +79,7 @@ def draw_pairs(
     routes = {name: {**route, **loosest} for name, route in given.routes.items()}
     loose = given.model_copy(update={**loosest, "routes": routes, "max_false_hit_rate": None})
     chance, seen, samples = random.Random(0), Counter[str](), defaultdict[str, list[Pair]](list)
-    with Traffic(log, day_first=day_first) as traffic, simulation(loose, traffic, None, {}) as run:
+    with Traffic(log, day_first=day_first) as traffic, Simulation(loose, traffic, None, {}) as run:
         for call in with_progress(traffic, "Drawing pairs", len(traffic)):
             if pair := _new_match(run.send(call)[0], call):
                 seen[call.route] += 1

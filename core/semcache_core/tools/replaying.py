@@ -5,27 +5,31 @@ import json
 import math
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from string import ascii_lowercase
 from typing import Any
 
+from semcache_core.admission import Draft, Rule
 from semcache_core.errors import OptionError
 from semcache_core.lookup import Lookup
-from semcache_core.models import Judge, as_embedder, as_verifier
+from semcache_core.models import Judge, as_embedder, as_verifier, equal_answers
 from semcache_core.observe.prices import Prices
 from semcache_core.options import Options
 from semcache_core.reply import PlainCodec, Reply
 from semcache_core.tools.logs import Call, File, Traffic
 from semcache_core.tools.outcome import Outcome, Replay
-from semcache_core.tools.output import with_progress
+from semcache_core.tools.output import printable, with_progress
 from semcache_core.tools.scratch import scratch_cache, trial_options
 
 TOLERANCE = 0.02
 _EXAMPLES = 10
 _CURVE_POINTS = 200
-# A replay outruns real traffic, so background work is given time to catch up.
-_CATCH_UP_EVERY, _LEARNER_CATCH_UP_EVERY = 1000, 20
+# A replay outruns real traffic, so it waits for the background work.
+_LEARN_EVERY = 20
+_OVER_CAP = 0.01
 
 
 def replay(
@@ -52,7 +56,7 @@ def replay(
         models: dict[object, object] = {}
         scores = [
             (
-                stack.enter_context(simulation(each, traffic, judge, models)),
+                stack.enter_context(Simulation(each, traffic, judge, models)),
                 Outcome(name=name, tolerance=each.max_false_hit_rate or tolerance),
             )
             for name, each in chosen.items()
@@ -66,31 +70,43 @@ def replay(
                 _time(outcome, lookup, seconds, _or(call.latency, call_seconds))
         outcomes = {outcome.name: outcome for _, outcome in scores}
         notes = list(_notes(traffic.known, scores[0][1], call_cost, call_seconds))
-        if any(_calls_out(each, judge) for each in chosen.values()):
+        if any(each.max_false_hit_rate for each in chosen.values()):
+            notes += _learning_notes(traffic, outcomes)
+        if any(run.calls_out for run, _ in scores):
             notes.append("Money saved is before any charge for your own embedder, verifier or judge.")
         return Replay(outcomes, notes)
 
 
-class Simulation:
-    """One cache, fed logged calls in order."""
+class Simulation(ExitStack):
+    """One cache, fed logged calls in order. Those given the same `models` load each built-in model once."""
 
-    def __init__(self, options: Options, stack: ExitStack, **changes: Any) -> None:
-        self._now, self._sent = 0.0, 0
-        self._prices = Prices(options.prices)
+    def __init__(
+        self, options: Options, traffic: Traffic, judge: Judge | None, models: dict[object, object]
+    ) -> None:
+        super().__init__()
+        self._now, self._sent, self._call = 0.0, 0, Call()
+        self._options, self._prices = options, Prices(options.prices)
         self._learning = options.max_false_hit_rate is not None
-        self._cache = stack.enter_context(scratch_cache(options, clock=lambda: self._now, **changes))
+        changes = self._for_learning(traffic, judge) if self._learning else {}
+        self.calls_out = changes.get("judge") not in (None, equal_answers)
+        """Whether the cache uses a model that may charge for it."""
+        for name, make in ("embedder", as_embedder), ("verifier", as_verifier):
+            if isinstance(given := getattr(options, name), str | Path):
+                changes[name] = models.setdefault((name, given), make(given))
+            elif given is not None and not getattr(given, "local", False):
+                self.calls_out = True
+        self._cache = self.enter_context(scratch_cache(options, clock=lambda: self._now, **changes))
 
     def send(self, call: Call) -> tuple[Lookup, float]:
         """The cache's decision, and how long it took."""
-        self._sent += 1
+        self._sent, self._call = self._sent + 1, call
         # Without times nothing expires, but eviction still needs an order.
         self._now = call.time if call.time is not None else self._now + 1e-6
         request, reply = call.request(), self._reply(call)
         start = time.perf_counter()
         _, lookup = self._cache.calls.call(request, lambda: reply, _CODEC)
         seconds = time.perf_counter() - start
-        if self._sent % (_LEARNER_CATCH_UP_EVERY if self._learning else _CATCH_UP_EVERY) == 0:
-            self._cache.flush()
+        self._catch_up()
         return lookup, seconds
 
     def cost(self, call: Call) -> float | None:
@@ -104,22 +120,28 @@ class Simulation:
         truth = {"group": call.group, "answer": call.answer}
         return Reply(truth, text=text, ending=call.ending, structured=call.structured)
 
+    def _catch_up(self) -> None:
+        if self._learning and self._sent % _LEARN_EVERY == 0:
+            self._cache.flush()
+        cap, eviction = self._options.max_entries, self._options.eviction
+        if self._sent % math.ceil(cap * _OVER_CAP) == 0:
+            while self._cache.store.maintain(self._now, cap, eviction).unfinished:
+                pass
 
-@contextmanager
-def simulation(
-    options: Options, traffic: Traffic, judge: Judge | None, models: dict[object, object]
-) -> Iterator[Simulation]:
-    """Simulations given the same `models` load each built-in model once."""
-    changes: dict[str, Any] = {}
-    for name, make in ("embedder", as_embedder), ("verifier", as_verifier):
-        if isinstance(given := getattr(options, name), str):
-            changes[name] = models.setdefault((name, given), make(given))
-    if options.max_false_hit_rate:
+    def _for_learning(self, traffic: Traffic, judge: Judge | None) -> dict[str, Any]:
+        """The learner sees a group in place of each answer, but admission must still see the answer."""
         if not traffic.known & {"group", "answer"}:
             raise OptionError("max_false_hit_rate learns from answers, and this log has no answer or group")
-        changes |= {"seed": options.seed or 0, "judge": None if "group" in traffic.known else judge}
-    with ExitStack() as stack:
-        yield Simulation(options, stack, **changes)
+        admit = self._options.admit
+        return {
+            "seed": self._options.seed or 0,
+            "judge": None if "group" in traffic.known else judge,
+            "admission": [partial(self._on_logged_answer, rule) for rule in self._options.admission],
+            "admit": admit and (lambda question, text: admit(question, self._call.answer or text)),
+        }
+
+    def _on_logged_answer(self, rule: Rule, draft: Draft) -> str | None:
+        return rule(replace(draft, reply=replace(draft.reply, text=self._call.answer or draft.reply.text)))
 
 
 def same_group(lookup: Lookup, call: Call) -> bool | None:
@@ -145,15 +167,6 @@ def _stand_in(seed: str | None) -> str:
 def _truth(lookup: Lookup) -> Any:
     assert lookup.match
     return json.loads(lookup.match.entry.value)
-
-
-def _calls_out(options: Options, judge: Judge | None) -> bool:
-    models = [
-        model for model in (options.embedder, options.verifier) if not isinstance(model, str | Path | None)
-    ]
-    return not all(getattr(model, "local", False) for model in models) or bool(
-        judge and options.max_false_hit_rate
-    )
 
 
 def _or(known: float | None, assumed: float | None) -> float | None:
@@ -213,3 +226,14 @@ def _notes(known: set[str], outcome: Outcome, cost: float | None, seconds: float
         yield f"Calls of unknown latency were assumed to take {seconds:g} s."
     elif unknown := outcome.requests - outcome.with_cache.count:
         yield f"{unknown:,} requests have no known latency: log it, or assume one (--call-seconds)."
+
+
+def _learning_notes(traffic: Traffic, outcomes: Mapping[str, Outcome]) -> Iterator[str]:
+    if blind := sum(call.answer is None and call.group is None and not call.uncacheable for call in traffic):
+        yield (
+            f"{blind:,} requests have neither a group nor an answer of their own. Learning took each to need "
+            "a new answer, so it may do better in use: log in shadow mode to find out."
+        )
+    for name, outcome in outcomes.items():
+        if waiting := outcome.miss_reasons["learning"]:
+            yield f"{printable(name)}: {waiting:,} requests missed before any hit was known to be safe."

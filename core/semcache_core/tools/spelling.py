@@ -33,6 +33,8 @@ def text(record: Record, name: str) -> str:
 def tag(record: Record, name: str) -> str:
     """A name or an id, which is empty where the file says there is none."""
     value = text(record, name).strip()
+    if isinstance(record.fields.get(name), float):  # pandas writes 7 as 7.0 in a column with gaps
+        value = value.removesuffix(".0")
     return "" if value.casefold() in ("n/a", "#n/a", "nan", "null") else value
 
 
