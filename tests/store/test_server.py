@@ -180,6 +180,11 @@ def test_an_address_without_a_port(url, meant):
     [
         {"url": None},
         {"url": "localhost:6333"},
+        {"url": "http://localhost:abc"},
+        {"url": "http://localhost:99999"},
+        {"url": "http://[::1"},
+        {"api_key": "secret\n"},
+        {"api_key": "clé"},
         {"client": object()},
         {"url": None, "client": object()},
         {"collection": "a/b"},

@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -88,6 +89,22 @@ def test_answers_are_listed_and_markers_are_not(filled, semcache, tmp_path):
     assert ASKED in (tmp_path / "semcache-report.html").read_text()
 
 
+def test_a_question_is_found_inside_its_label(filled, semcache):
+    assert "Use the link." in semcache("show", "cache", "--question", f"Question: {ASKED}").out
+    assert "found: 1" in semcache("invalidate", "cache", "--question", f"Question: {ASKED}").out
+    assert ASKED not in semcache("top", "cache").out
+
+
+@pytest.mark.skipif(not hasattr(os, "geteuid") or os.geteuid() != 0, reason="needs root")
+def test_root_leaves_no_files_of_its_own_in_anothers_cache(exported, semcache, tmp_path):
+    for path in (tmp_path / "cache").rglob("*"):
+        os.chown(path, 4242, 4242)
+    assert "found: 1" in semcache("invalidate", "cache", "--tenant", "acme").out
+    assert ASKED not in semcache("top", "cache").out
+    assert "as the owner" in semcache("import", exported, "cache").err
+    assert {path.stat().st_uid for path in (tmp_path / "cache").rglob("*")} == {4242}
+
+
 def test_users_text_cannot_drive_the_terminal(make_core, semcache):
     core, text = make_core(path="cache", embedder=None), "\x1b]0;title\x07 \x9b2J \u202e hello"
     for _ in range(2):
@@ -109,6 +126,8 @@ def test_a_folder_in_use_is_read_and_invalidated_across_its_shards(start_applica
             ("Where is my card?", 0),
         ]
         assert (cache.stats().requests, cache.export_to("out.jsonl")) == (5, 2)
+        assert [(each.question, each.hits) for each in cache.stats().top_questions] == [(ASKED, 2)]
+    assert "Imported 2 answers." in semcache("import", "out.jsonl", "moved", "--create").out
     assert "found: 1" in semcache("invalidate", "cache", "--question", ASKED).out
     assert (first(ASKED), second(ASKED), second("Where is my card?")) == ("miss", "miss", "exact")
     assert "3 shards" in semcache("import", "out.jsonl", "cache").err
@@ -184,6 +203,13 @@ def test_a_bad_export_changes_nothing(exported, write, tmp_path):
         with SavedCache("new") as cache, pytest.raises(InputError, match=cause):
             cache.import_from(write("bad.jsonl", damage(lines)), create=True)
     assert not (tmp_path / "new").exists()
+
+
+def test_an_export_that_misses_a_shard_keeps_the_earlier_file(exported, semcache, monkeypatch):
+    before = exported.read_bytes()
+    monkeypatch.setattr("semcache_core.store.files.RESERVE", 2**60)
+    run = semcache("export", exported, "cache")
+    assert (run.code, "free disk" in run.err, exported.read_bytes()) == (1, True, before)
 
 
 def test_a_failed_export_keeps_the_earlier_file(exported, semcache, monkeypatch, tmp_path):

@@ -94,6 +94,11 @@ def require_room(folder: Path, size: int = 0) -> None:
         raise Unavailable(f"The disk of {folder} is nearly full: {(RESERVE + size) >> 20} MiB must be free")
 
 
+def is_root_among_others_files(path: Path) -> bool:
+    """As under sudo. The engine would make files that the cache's owner cannot write."""
+    return hasattr(os, "geteuid") and os.geteuid() == 0 and path.exists() and path.stat().st_uid != 0
+
+
 def remove(folder: Path) -> None:
     with suppress(FileNotFoundError):
         shutil.rmtree(folder)

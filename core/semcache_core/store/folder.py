@@ -156,7 +156,7 @@ class Folder:
             self.release_shard()
             for place in Place.all(self.path):
                 try:
-                    with closing(place.claim()):
+                    with closing(place.claim()), place.gate():  # a tool may be copying it
                         place.erase()
                 except Busy as held:
                     left.append(f"{held}, which will erase it at its next step; its entries are revoked")

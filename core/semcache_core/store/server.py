@@ -8,6 +8,7 @@ import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
 
 from semcache_core.entry import Entry, Neighbour, Selector, Vector, VectorSpace
 from semcache_core.errors import OptionError, Unavailable
@@ -26,6 +27,13 @@ if TYPE_CHECKING:
 def _is_sync_client(client: object) -> bool:
     upsert = getattr(client, "upsert", None)
     return hasattr(client, "init_options") and callable(upsert) and not inspect.iscoroutinefunction(upsert)
+
+
+def _is_address(url: str) -> bool:
+    try:
+        return bool(re.fullmatch(r"https?://[^\s/]*[^\s/:](/\S*)?", url)) and urlsplit(url).port != 0
+    except ValueError:
+        return False
 
 
 class ServerStore(BaseStore):
@@ -52,8 +60,11 @@ class ServerStore(BaseStore):
             )
         if client is not None and api_key is not None:
             raise OptionError("api_key= goes with url=. Give a client its key when you make it")
-        if url is not None and not re.fullmatch(r"https?://[^\s/]*[^\s/:](/\S*)?", url):
+        if url is not None and not _is_address(url):
             raise OptionError("url= must be an address such as http://localhost:6333")
+        # The HTTP client's own complaint would quote the key.
+        if api_key and not re.fullmatch(r"[!-~]+( +[!-~]+)*", api_key):
+            raise OptionError("The API key must be plain ASCII, with no line break or space around it")
         if not re.fullmatch(r"\w[\w. -]{0,254}", collection):
             raise OptionError(f"collection= takes letters, digits, '_', '-' and '.', not {collection!r}")
         for name, number in ("timeout", timeout), ("shards", shards), ("replicas", replicas):

@@ -1,8 +1,9 @@
 """A folder's shards seen together, for tools that run beside a service."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, suppress
-from heapq import nlargest
+from dataclasses import replace
 
 from semcache_core.entry import Entry, Selector, VectorSpace
 from semcache_core.errors import SemcacheError, Unavailable
@@ -10,6 +11,7 @@ from semcache_core.store import files, optimizer, schema
 from semcache_core.store.edge import EdgePoints
 from semcache_core.store.embedded import EmbeddedStore
 from semcache_core.store.folder import MARKER
+from semcache_core.store.protocol import Store
 from semcache_core.store.shard import Place, Shard
 
 
@@ -44,9 +46,7 @@ class WholeFolder(EmbeddedStore):
         return sum(entry.hits > 0 for entry in self.scan(Selector()))
 
     def most_hit(self, limit: int) -> list[Entry]:
-        return nlargest(
-            limit, (entry for entry in self.scan(Selector()) if entry.hits), lambda entry: entry.hits
-        )
+        return rank_by_hits(self, (entry for entry in self.scan(Selector()) if entry.hits), limit)
 
     def _copies(self) -> Iterator[EdgePoints]:
         self._catch_up()
@@ -75,6 +75,8 @@ class WholeFolder(EmbeddedStore):
     def _erase(self, where: schema.Where) -> None:
         """In the idle shards. Running processes erase their own."""
         folder, journal = self._connected()
+        if files.is_root_among_others_files(folder.path / MARKER):
+            return
         for place in Place.all(folder.path):
             with (
                 suppress(Unavailable, OSError),
@@ -88,3 +90,14 @@ class WholeFolder(EmbeddedStore):
 
     def flush(self) -> None:
         """Invalidations and notes are durable as they are made."""
+
+
+def rank_by_hits(store: Store, entries: Iterable[Entry], limit: int) -> list[Entry]:
+    """The most hit of these entries, each once, with the hits of all its copies."""
+    hits = Counter[str]()
+    for entry in entries:
+        hits[entry.id] += entry.hits
+    most = dict(hits.most_common(limit))
+    copies = store.get(list(most)) if most else []
+    latest = {entry.id: entry for entry in sorted(copies, key=lambda entry: entry.expires_at)}
+    return [replace(latest[id_], hits=total) for id_, total in most.items() if id_ in latest]

@@ -4,7 +4,6 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,14 +12,16 @@ from semcache_core.engine.backends import DEFAULT_PATH
 from semcache_core.entry import Entry, Selector
 from semcache_core.errors import OptionError, Unavailable
 from semcache_core.keys import normalise, valid_unicode
+from semcache_core.matching.layouts import find_question
 from semcache_core.models import as_embedder
 from semcache_core.observe.stats import Stats
 from semcache_core.observe.summary import saved_stats
 from semcache_core.options import parse_options
 from semcache_core.scope import label
-from semcache_core.store import EmbeddedStore, ServerStore, Store, WholeFolder
+from semcache_core.store import EmbeddedStore, ServerStore, Store, WholeFolder, files
 from semcache_core.store.folder import MARKER
 from semcache_core.store.shard import Place
+from semcache_core.store.whole_folder import rank_by_hits
 from semcache_core.tools.logs import File
 from semcache_core.tools.output import replacing
 from semcache_core.tools.report import render
@@ -73,32 +74,34 @@ class SavedCache:
 
     def top(self, count: int = 20, **conditions: object) -> list[Entry]:
         """The answers with the most hits, counted over all processes."""
-        hits = Counter[str]()
-        for entry in self._unexpired(conditions):
-            if entry.value:
-                hits[entry.id] += entry.hits
-        most = dict(hits.most_common(count))
-        found = {entry.id: entry for entry in self._store().get(list(most))} if most else {}
-        return [replace(found[id_], hits=total) for id_, total in most.items() if id_ in found]
+        return rank_by_hits(self._store(), (e for e in self._unexpired(conditions) if e.value), count)
 
     def invalidate(self, **conditions: Any) -> int:
         """As `SemanticCache.invalidate`. Returns how many stored answers it was seen to cover."""
         found = sum(1 for _ in self.entries(**conditions))
-        with SemanticCache(store=self._store(), embedder=None, fail_open=False) as cache:
+        with SemanticCache(store=self._store(), embedder=None, mode="off") as cache:
             self._is_open = False  # closing the cache closes its store
             cache.invalidate(**conditions)
         return found
 
     def export_to(self, path: File) -> int:
         """Write the unexpired entries to a private JSONL file, and return how many answers that was."""
-        return write_export(Path(path), self._store().space, self._unexpired({}, vectors=True))
+
+        def whole() -> Iterator[Entry]:
+            yield from self._unexpired({}, vectors=True)
+            if self.unreached:  # a part must not replace an earlier backup
+                raise Unavailable(f"nothing was exported, as {'; '.join(self.unreached)}")
+
+        return write_export(Path(path), self._store().space, whole())
 
     def import_from(self, path: File, *, embedder: object = None, create: bool = False) -> Counter[str]:
         """Add an export's entries, embedded again if `embedder` differs. Counts what became of them."""
         if not (create or self._exists()):
             raise Unavailable(f"there is no cache {self._place}; to make one there, give --create")
-        export = Export(Path(path).expanduser(), None if embedder is None else as_embedder(embedder))
         backend = self._backend
+        if isinstance(backend, WholeFolder) and files.is_root_among_others_files(backend.path / MARKER):
+            raise Unavailable(f"import as the owner of {backend.path}, who could not use root's files")
+        export = Export(Path(path).expanduser(), None if embedder is None else as_embedder(embedder))
         self.close()
         with closing(EmbeddedStore(backend.path) if isinstance(backend, WholeFolder) else backend) as store:
             counts = export.load_into(store, time.time())
@@ -136,9 +139,17 @@ class SavedCache:
 
     def _unexpired(self, conditions: dict[str, object], *, vectors: bool = False) -> Iterator[Entry]:
         given = {name: label(name, value) for name, value in conditions.items() if value is not None}
-        if "question" in given:
-            given["question"] = valid_unicode(normalise(given["question"]))
+        question = given.pop("question", None)
         if "keep_version" in given and "document" not in given:
             raise OptionError("keep_version is a version of a document: give the document too")
-        now = time.time()
-        return (e for e in self._store().scan(Selector(**given), vectors=vectors) if e.expires_at > now)
+        store, now = self._store(), time.time()
+        selectors = [Selector(**given, question=each) for each in _wordings(question)]
+        return (e for each in selectors for e in store.scan(each, vectors=vectors) if e.expires_at > now)
+
+
+def _wordings(message: str | None) -> set[str | None]:
+    """Entries hold only the question, even where it came after a label or inside a template."""
+    if message is None:
+        return {None}
+    start, end = find_question(message) or (0, len(message))
+    return {valid_unicode(normalise(text)) for text in (message, message[start:end])}

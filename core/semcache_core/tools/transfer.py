@@ -72,7 +72,7 @@ class Export:
         except IncompatibleStore as error:
             hint = " To embed the questions again, name the cache's own with --embedder."
             raise IncompatibleStore(str(error) + hint * ("embedder" in str(error))) from None
-        counts = Counter[str]()
+        fates: dict[str, str] = {}  # by id, as several shards may each have exported a copy
         entries = iter(with_progress(self._entries(), "Importing", self._count))
         while batch := list(islice(entries, _BATCH)):
             present = {entry.id: entry.started_at for entry in store.get([entry.id for entry in batch])}
@@ -81,10 +81,11 @@ class Export:
                 fate = _fate(entry, store, present, now)
                 if fate == "imported":
                     accepted[entry.id], present[entry.id] = _embedded(entry, self._embedder), entry.started_at
-                counts.update([fate] if entry.value else [])
+                if entry.value and fates.get(entry.id) != "imported":
+                    fates[entry.id] = fate
             store.put(list(accepted.values()))
         store.flush()
-        return counts
+        return Counter(fates.values())
 
     def _entries(self) -> Iterator[Entry]:
         lines = islice(read_json(self._path), 1, None)
