@@ -1,5 +1,6 @@
 # One Qdrant server, for SemanticCache(url="http://localhost:6333", api_key=...).
 #   QDRANT_API_KEY=... docker compose -f deploy/compose.yaml up -d
+name: semcache  # or the volume would be shared with any other project that has a deploy/ folder
 services:
   qdrant:
     image: qdrant/qdrant:v1.19.0
