@@ -123,7 +123,7 @@ def test_a_callers_mistake_is_not_taken_for_damage(closed):
 
 @pytest.mark.parametrize("running", [False, True])
 @pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_bytes(b"rubbish" * 999)])
-def test_a_lost_journal_revokes_everything_it_might_have_covered(closed, folder, damage, running):
+def test_a_lost_journal_revokes_everything_it_might_have_covered(closed, folder, damage, running, caplog):
     if running:
         closed.open(SPACE)
     damage(folder / "journal.sqlite")
@@ -135,6 +135,7 @@ def test_a_lost_journal_revokes_everything_it_might_have_covered(closed, folder,
     closed.put([entry(5), entry(6, tenant="a")])
     closed.invalidate(Selector(tenant="a"))
     assert stored(closed) == [5]
+    assert "stored entries are revoked" in caplog.text
 
 
 def test_the_journal_holds_no_text(folder, opened):

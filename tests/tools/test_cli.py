@@ -26,6 +26,7 @@ def test_help_loads_nothing_heavy():
         ("replay log.txt --max-false-hit-rate 5", "max_false_hit_rate"),
         ("tune log.txt", "no header row"),
         ("tune log.txt --target 5", "0.01 for 1%"),
+        ("tune pairs.csv --from-log log.txt --target 5", "0.01 for 1%"),
         ("tune log.txt -o log.txt", "would overwrite"),
         ("tune log.txt --settings s.json -o s.json", "would overwrite"),
         ("tune log.txt -o nowhere/settings.json", "cannot write"),

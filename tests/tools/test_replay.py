@@ -41,6 +41,11 @@ def test_only_calls_of_one_context_share_an_answer(write):
     assert outcome(log, embedder=None).layers == {"miss": 7, "exact": 1}
 
 
+def test_text_cut_inside_a_character_is_replayed(write):
+    row = dict.fromkeys(["prompt", "answer", "model", "tenant", "user", "route", "group"], "Why \ud83d")
+    assert outcome(write("l.jsonl", [row] * 2), embedder=None, max_entries=5).hits == 1
+
+
 def test_a_truncated_answer_is_not_served_again(write):
     cut = {"choices": [{"message": {"content": "First,"}, "finish_reason": "length"}]}
     log = write("l.jsonl", [{"model": "m", "prompt": ASKED, "response": cut}] * 2)

@@ -14,6 +14,7 @@ from semcache_core.errors import Unavailable
 from semcache_core.store.optimizer import sync
 
 RESERVE = 128 * 2**20
+_PATIENCE = 30.0
 
 if sys.platform == "win32":
     import msvcrt
@@ -61,8 +62,8 @@ class Lock:
 
 
 @contextmanager
-def locked(path: Path, patience: float = 30.0) -> Iterator[None]:
-    deadline = time.monotonic() + patience
+def locked(path: Path) -> Iterator[None]:
+    deadline = time.monotonic() + _PATIENCE
     while True:
         try:
             lock = Lock(path)
@@ -92,11 +93,6 @@ def require_room(folder: Path, size: int = 0) -> None:
     """The engine writes through memory maps, where a full disk kills the process instead of raising."""
     if shutil.disk_usage(folder).free < RESERVE + size:
         raise Unavailable(f"The disk of {folder} is nearly full: {(RESERVE + size) >> 20} MiB must be free")
-
-
-def is_root_among_others_files(path: Path) -> bool:
-    """As under sudo. The engine would make files that the cache's owner cannot write."""
-    return hasattr(os, "geteuid") and os.geteuid() == 0 and path.exists() and path.stat().st_uid != 0
 
 
 def remove(folder: Path) -> None:

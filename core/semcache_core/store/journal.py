@@ -53,7 +53,7 @@ class Journal:
             if type(error.__cause__) is not sqlite3.DatabaseError:  # its subclasses do not mean damage
                 raise
             aside = self._path.replace(folder / f"journal.damaged-{time.time_ns()}")
-            log.warning("The journal was damaged and is now %s. Stored entries are revoked.", aside)
+            log.warning("The journal was damaged and is now %s", aside)
             self._prepare(has_entries)
         self.failed = False
 
@@ -68,6 +68,7 @@ class Journal:
             # Positions start from the clock, so that readers of a lost journal follow into its successor.
             db.execute("INSERT INTO sqlite_sequence VALUES ('rules', ?)", (time.time_ns() // 1000,))
             if has_entries:  # and there is no telling which of them had been invalidated
+                log.warning("The journal %s had to be made anew, so stored entries are revoked", self._path)
                 _insert(db, Rule((), "", time.time()))
         self._ring()
 

@@ -1,5 +1,6 @@
 """A folder's shards seen together, for tools that run beside a service."""
 
+import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, suppress
@@ -25,8 +26,16 @@ class WholeFolder(EmbeddedStore):
     unread: Sequence[str] = ()
     """The shards that the last read had to leave out, and why."""
 
+    def exists(self) -> bool:
+        return (self.path / MARKER).exists()
+
+    def is_under_sudo(self) -> bool:
+        """Root, in another's cache. The engine would make files that the owner cannot write."""
+        is_root = hasattr(os, "geteuid") and os.geteuid() == 0
+        return is_root and self.exists() and (self.path / MARKER).stat().st_uid != 0
+
     def open(self, space: VectorSpace | None = None) -> None:
-        if not (self.path / MARKER).exists():
+        if not self.exists():
             raise Unavailable(f"There is no cache in {self.path}")
         self._attach(space)
 
@@ -74,9 +83,9 @@ class WholeFolder(EmbeddedStore):
 
     def _erase(self, where: schema.Where) -> None:
         """In the idle shards. Running processes erase their own."""
-        folder, journal = self._connected()
-        if files.is_root_among_others_files(folder.path / MARKER):
+        if self.is_under_sudo():
             return
+        folder, journal = self._connected()
         for place in Place.all(folder.path):
             with (
                 suppress(Unavailable, OSError),

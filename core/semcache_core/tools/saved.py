@@ -18,8 +18,7 @@ from semcache_core.observe.stats import Stats
 from semcache_core.observe.summary import saved_stats
 from semcache_core.options import parse_options
 from semcache_core.scope import label
-from semcache_core.store import EmbeddedStore, ServerStore, Store, WholeFolder, files
-from semcache_core.store.folder import MARKER
+from semcache_core.store import EmbeddedStore, ServerStore, Store, WholeFolder
 from semcache_core.store.shard import Place
 from semcache_core.store.whole_folder import rank_by_hits
 from semcache_core.tools.logs import File
@@ -96,10 +95,10 @@ class SavedCache:
 
     def import_from(self, path: File, *, embedder: object = None, create: bool = False) -> Counter[str]:
         """Add an export's entries, embedded again if `embedder` differs. Counts what became of them."""
-        if not (create or self._exists()):
+        if not (create or self._backend.exists()):
             raise Unavailable(f"there is no cache {self._place}; to make one there, give --create")
         backend = self._backend
-        if isinstance(backend, WholeFolder) and files.is_root_among_others_files(backend.path / MARKER):
+        if isinstance(backend, WholeFolder) and backend.is_under_sudo():
             raise Unavailable(f"import as the owner of {backend.path}, who could not use root's files")
         export = Export(Path(path).expanduser(), None if embedder is None else as_embedder(embedder))
         self.close()
@@ -124,14 +123,10 @@ class SavedCache:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _exists(self) -> bool:
-        backend = self._backend
-        return backend.exists() if isinstance(backend, ServerStore) else (backend.path / MARKER).exists()
-
     def _store(self) -> Store:
         self._notes = []
         if not self._is_open:
-            if not self._exists():
+            if not self._backend.exists():
                 raise Unavailable(f"there is no cache {self._place}")
             self._backend.open(None)
             self._is_open = True

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import TypeVar
 
+from semcache_core.keys import valid_unicode
 from semcache_core.tools.records import Record
 
 T = TypeVar("T")
@@ -32,7 +33,7 @@ def text(record: Record, name: str) -> str:
 
 def tag(record: Record, name: str) -> str:
     """A name or an id, which is empty where the file says there is none."""
-    value = text(record, name).strip()
+    value = valid_unicode(text(record, name)).strip()
     if isinstance(record.fields.get(name), float):  # pandas writes 7 as 7.0 in a column with gaps
         value = value.removesuffix(".0")
     return "" if value.casefold() in ("n/a", "#n/a", "nan", "null") else value

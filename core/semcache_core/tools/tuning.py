@@ -150,8 +150,7 @@ class Tuning:
 
 def tune(pairs: File | Iterable[Pair | tuple[Any, ...]], target: float = TARGET, **options: Any) -> Tuning:
     """`target` is the share of reworded hits that may be wrong. `options` are those of the cache."""
-    if not 1e-4 <= target < 0.5:
-        raise OptionError(f"target is a share from 0.0001 to 0.5, such as 0.01 for 1%, not {target:g}")
+    check_target(target)
     chosen = trial_options(options)
     given = read_pairs(pairs) if isinstance(pairs, str | PathLike) else [Pair(*pair) for pair in pairs]
     usable = _usable(given)
@@ -160,6 +159,11 @@ def tune(pairs: File | Iterable[Pair | tuple[Any, ...]], target: float = TARGET,
         by_route.setdefault(pair.route, []).append(pair)
     routes = {name: tester.sweep(name, by_route[name], target) for name in sorted(by_route)}
     return Tuning(routes, len(given) - len(usable), given_options(chosen))
+
+
+def check_target(target: float) -> None:
+    if not 1e-4 <= target < 0.5:
+        raise OptionError(f"target is a share from 0.0001 to 0.5, such as 0.01 for 1%, not {target:g}")
 
 
 class _Tester:

@@ -15,7 +15,7 @@ from semcache_core.models import LLMJudge, LLMVerifier, equal_answers
 from semcache_core.tools.output import check_writable, printable, table
 from semcache_core.tools.pairs import DRAWN
 from semcache_core.tools.replaying import TOLERANCE
-from semcache_core.tools.tuning import TARGET
+from semcache_core.tools.tuning import TARGET, check_target
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -100,6 +100,7 @@ def tune(
     SemanticCache(settings=FILE).
     """
     options = given(options)
+    check_target(target)  # before any label is paid for
     _check_tuning_files(pairs, output, plot, logs)
     if "settings" in options and options["settings"].resolve() == output.resolve():
         raise click.UsageError(f"--output would overwrite {output}: name another file")
