@@ -75,6 +75,8 @@ BOOKKEEPERS = {
     "private": source("self._n += 1; return self._n", "_n: int = PrivateAttr(0)"),
     "log": source("self.log.append(q); return len(self.log)", "log: list = []"),
     "last prompt": source("self.last = q", "last: str = ''"),
+    "last prompt, by key": source("k = 'q'; self.d[k] = q", "d: dict = {}"),
+    "log in a loop": source("[self.log.append((a, b)) for a, b in zip(q, q)]", "log: list = []"),
     "dict": source("self.d['n'] += 1; return self.d['n'], self.d['w']", "d: dict = {'n': 0, 'w': 'a'}"),
     "class counter": source("Own.n += 1; return Own.n", "n: typing.ClassVar[int] = 0"),
     "type(self)": source("type(self).n += 1; return self.n", "n: typing.ClassVar[int] = 0"),
@@ -134,6 +136,14 @@ CHANGES = {
     "named like a local's key": (
         source("body = {'limit': 0}; body['limit'] += self.limit; return body", "limit: int = 1"),
         "model.limit = 2",
+    ),
+    "named like a captured local's key": (
+        source("d = {'limit': 0}; d['limit'] += self.limit; return (lambda: d)()", "limit: int = 1"),
+        "model.limit = 2",
+    ),
+    "named like a local's attribute": (
+        source("s = types.SimpleNamespace(); s.word = q; return self.model_dump()", "word: str = 'a'"),
+        "model.word = 'b'",
     ),
     "copied to another object": (
         source(

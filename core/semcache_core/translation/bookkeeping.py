@@ -16,6 +16,7 @@ Span: TypeAlias = tuple[int, int]
 _LOADS = {"LOAD_ATTR", "LOAD_METHOD", "LOAD_GLOBAL", "LOAD_DEREF"}
 _STORES = {"STORE_ATTR", "STORE_GLOBAL", "STORE_DEREF"}
 _NAMING = _LOADS | _STORES
+_OWNERS = ("self", "cls")
 _CONTAINERS = (list, dict, set, deque)
 _ADDING = {"append", "appendleft", "extend", "add", "update"}
 
@@ -29,7 +30,7 @@ class Usage:
         self.assigned, self.counted = set[str](), set[str]()
         for code in codes:
             for line in _lines(code):
-                self._note(line)
+                self._note(line, _local_columns(line, code))
 
     def setting(self, name: str, value: Any) -> Any:
         """The part of a value that is not bookkeeping, or None. A log that is read back is a memory."""
@@ -51,8 +52,8 @@ class Usage:
         """Whether the code calls a method by which this object keeps books of its own."""
         return any(writes(vars(type(value)).get(name)) for name in self.read)
 
-    def _note(self, line: list[dis.Instruction]) -> None:
-        stores, targets = _targets(line)
+    def _note(self, line: list[dis.Instruction], local: set[int]) -> None:
+        stores, targets = _targets([step for step in line if _span(step)[0] not in local])
         increments = [span for span in stores if _is_increment(line, span)]
         measured = {_span(step)[1] + 1 for step in line if step.argval == "len"}
         by_name = _set_by_name(line)
@@ -99,12 +100,21 @@ def _span(step: Any) -> Span:
     return step.positions.col_offset, step.positions.end_col_offset
 
 
-def _targets(line: list[dis.Instruction]) -> tuple[list[Span], list[Span]]:
-    """What a line assigns to, and that with what it adds items to. Local variables do not outlive a call."""
-    local = {
-        _span(s)[0] for s in line if s.opname.startswith("LOAD_FAST") and s.argval not in ("self", "cls")
-    }
-    lasting = [step for step in line if _span(step)[0] not in local]
+def _local_columns(line: list[dis.Instruction], code: CodeType) -> set[int]:
+    """Where the expressions start that are rooted in a local variable, which does not outlive a call."""
+    roots: dict[int, bool] = {}
+    hidden = False
+    for step in line:
+        name = step.argval
+        if step.opname.count("_FAST") == 2:  # Python 3.13 fuses two steps, and keeps the first one's column
+            name, hidden = name[0], hidden or name[1] not in _OWNERS
+        if step.opname.endswith(("_GLOBAL", "_DEREF")) or "_FAST" in step.opname:
+            roots[_span(step)[0]] = name in code.co_varnames + code.co_cellvars and name not in _OWNERS
+    return {column for column, _ in map(_span, line) if roots.get(column, hidden)}
+
+
+def _targets(lasting: list[dis.Instruction]) -> tuple[list[Span], list[Span]]:
+    """What these steps assign to, and that with what they add items to."""
     stores = [_span(step) for step in lasting if step.opname in (*_STORES, "STORE_SUBSCR")]
     return stores, stores + [_span(s) for s in lasting if s.opname in _LOADS and s.argval in _ADDING]
 
