@@ -13,9 +13,9 @@ from langchain_core.runnables import Runnable
 
 from langchain_semcache.call import bare_request
 from langchain_semcache.caller import Caller, Unanswered, find_caller
-from langchain_semcache.parsers import watch_parser
+from langchain_semcache.parsers import listen, watch_parser
 from langchain_semcache.replies import GenerationCodec
-from langchain_semcache.wrapper import CachedChatModel, with_models
+from langchain_semcache.wrapper import CachedChatModel, scoped, with_models
 from semcache_core import OptionError, SemanticCache
 from semcache_core.errors import Uncacheable
 from semcache_core.keys import digest
@@ -59,6 +59,7 @@ class SemanticQdrantCache(BaseCache):
         self.core = core or SemanticCache(**options)
         self._bare_misses: OrderedDict[str, tuple[Lookup, GenerationCodec]] = OrderedDict()
         """Of code that calls `lookup` itself. A model's misses stay with its run."""
+        listen()
 
     def lookup(self, prompt: str, llm_string: str) -> list[Generation] | None:
         exchange = _Exchange(self.core, prompt, llm_string)
@@ -90,12 +91,10 @@ class SemanticQdrantCache(BaseCache):
     def wrap(self, model: Runnable[Any, Any], **scope: Any) -> Runnable[Any, Any]:
         """A chat model that caches streams too. Keywords are those of `scope`, and hold for all its calls."""
         self.core.scope(**scope)  # raises if one is wrong
-        wrapped: Runnable[Any, Any] = with_models(
-            model, lambda inner: CachedChatModel.around(inner, self.core, scope)
-        )
+        wrapped = self._wrapped(model, scope)
         if wrapped is model:
             raise OptionError(f"wrap needs a chat model, not {type(model).__name__}; set_llm_cache takes any")
-        return wrapped
+        return scoped(wrapped, scope)
 
     def warm(
         self,
@@ -107,7 +106,7 @@ class SemanticQdrantCache(BaseCache):
         if isinstance(model, BaseLLM):
             model = model.model_copy(update={"cache": self})
         if isinstance(model, Runnable):
-            model = with_models(model, lambda inner: CachedChatModel.around(inner, self.core, {})).invoke
+            model = self._wrapped(model, {}).invoke
         if not callable(model):
             raise OptionError(f"warm needs a model, a chain or a function, not {type(model).__name__}")
         return self.core.warm(model, pairs, **scope)
@@ -138,6 +137,12 @@ class SemanticQdrantCache(BaseCache):
     def __deepcopy__(self, memo: object) -> Self:
         """A copy of a model shares its cache."""
         return self
+
+    def _wrapped(self, model: Runnable[Any, Any], scope: Mapping[str, Any]) -> Runnable[Any, Any]:
+        copy: Runnable[Any, Any] = with_models(
+            model, lambda inner: CachedChatModel.around(inner, self.core, scope)
+        )
+        return copy
 
     def _serve_or_hold(
         self, lookup: Lookup, exchange: _Exchange, prompt: str, llm_string: str

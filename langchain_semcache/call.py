@@ -8,7 +8,7 @@ from langchain_core.language_models import BaseLanguageModel
 from langchain_core.messages import BaseMessage
 
 from langchain_semcache.identity import ModelIdentity
-from langchain_semcache.messages import turns
+from langchain_semcache.messages import leading_texts, turns
 from langchain_semcache.replies import GenerationCodec
 from semcache_core.errors import Uncacheable
 from semcache_core.request import Request
@@ -45,6 +45,7 @@ class Call:
             request.message = self.prompt
         else:
             _add_conversation(request, self.prompt, settings.in_force)
+        request.history = [*request.history, *settings.instructions]
         return request
 
     def _scope(self) -> Scope:
@@ -81,6 +82,7 @@ def _add_conversation(request: Request, messages: Sequence[BaseMessage], setting
         _, request.system, context["system"] = history.pop(0)
     if history and history[-1].role == "user":
         _, request.message, context["message"] = history.pop()
+    history += leading_texts(messages)
     for setting, key in _SERVER_STATE.items():
         if settings.get(setting):
             context[key] = [m.response_metadata[key] for m in messages if m.response_metadata.get(key)]

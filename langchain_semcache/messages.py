@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.messages import AIMessage, BaseMessage, SystemMessage
 
 from semcache_core.errors import Uncacheable
 from semcache_core.request import Turn
 from semcache_core.translation.answers import CallNumbers, with_ids
 
-TOOL_CALL_BLOCKS = frozenset({"tool_call", "tool_call_chunk", "tool_use", "function_call"})
-
+_TOOL_CALL_BLOCKS = frozenset({"tool_call", "tool_call_chunk", "tool_use", "function_call"})
 _ROLES = {"human": "user", "ai": "assistant", "developer": "system", "function": "tool"}
 _LOCATION_KEYS = frozenset({"url", "image_url", "video_url", "file_url", "file_uri", "path"})
 _UNREAD_BLOCK_KEYS = frozenset({"type", "text", "id", "index", "cache_control"})
@@ -20,6 +19,17 @@ def turns(messages: Sequence[BaseMessage]) -> list[Turn]:
     numbers = CallNumbers()
     # Not `isinstance`, which is slow to say no for pydantic's classes.
     return [(_reply if AIMessage in type(m).__mro__ else _turn)(m, numbers) for m in messages]
+
+
+def leading_texts(messages: Sequence[BaseMessage]) -> list[Turn]:
+    """A turn's text is its last block's. Those before it may be instructions, such as "Translate this:"."""
+    instructing = (
+        m.content
+        for m in messages
+        if isinstance(m.content, list) and (m is messages[-1] or isinstance(m, SystemMessage))
+    )
+    texts = ([text for text in map(_text_of, blocks) if text is not None] for blocks in instructing)
+    return [Turn("system", text) for each in texts for text in each[:-1]]
 
 
 def _turn(message: BaseMessage, numbers: CallNumbers) -> Turn:
@@ -50,10 +60,10 @@ def _reply(message: Any, numbers: CallNumbers) -> Turn:
         numbers.number(call["id"])
     repeated = ("parsed", "tool_calls") if calls else ("parsed",)
     blocks = [
-        {key: value for key, value in block.items() if key != "index"} if _text_of(block) is None else None
-        for block in message.content
-        if isinstance(block, dict) and not (calls and block.get("type") in TOOL_CALL_BLOCKS)
-    ] if isinstance(message.content, list) else []  # fmt: skip
+        {key: value for key, value in _without_minted_id(block).items() if key != "index"}
+        for block in (message.content if isinstance(message.content, list) else ())
+        if _text_of(block) is None and not (calls and block.get("type") in _TOOL_CALL_BLOCKS)
+    ]
     extra = {
         "blocks": list(filter(None, blocks)),
         "name": message.name,
@@ -72,7 +82,7 @@ def _split(content: str | list[Any]) -> tuple[str, list[Any]]:
     if isinstance(content, str):
         return content, []
     _refuse_links(content)
-    text, blocks = "", list(content)
+    text, blocks = "", list(map(_without_minted_id, content))
     for index in reversed(range(len(blocks))):
         block = blocks[index]
         if (found := _text_of(block)) is not None:
@@ -80,6 +90,13 @@ def _split(content: str | list[Any]) -> tuple[str, list[Any]]:
             text, blocks[index] = found, rest or None
             break
     return text, [] if blocks == [None] else blocks
+
+
+def _without_minted_id(block: Any) -> Any:
+    """LangChain gives each new block a random id. Any other id may name a file."""
+    if isinstance(block, dict) and str(block.get("id")).startswith("lc_"):
+        return {key: value for key, value in block.items() if key != "id"}
+    return block
 
 
 def _text_of(block: Any) -> str | None:
@@ -90,11 +107,11 @@ def _text_of(block: Any) -> str | None:
 
 
 def _refuse_links(value: object) -> None:
-    """What a URL or a path holds can change while the request stays the same."""
+    """What a URL or a path holds can change while the request stays the same. A citation is not fetched."""
     if isinstance(value, list):
         for item in value:
             _refuse_links(item)
-    elif isinstance(value, dict):
+    elif isinstance(value, dict) and _text_of(value) is None:
         for key, item in value.items():
             if key in _LOCATION_KEYS and isinstance(item, str) and not item.startswith("data:"):
                 raise Uncacheable("attachment given by URL")

@@ -20,13 +20,19 @@ _latest: "Recent[UUID | None, tuple[ref[SemanticCache], str]]" = Recent(10_000)
 
 def watch_parser(core: SemanticCache, chain_run: UUID | None, entry_id: str | None) -> None:
     if chain_run and entry_id:
-        _listen()
         _latest.put(chain_run, (ref(core), entry_id))
 
 
 class _Rejections(BaseCallbackHandler):
     run_inline = True
     ignore_llm = ignore_chat_model = ignore_retriever = ignore_agent = ignore_custom_event = True
+
+    def on_chain_end(
+        self, outputs: Any, *, run_id: UUID, parent_run_id: UUID | None = None, **_: Any
+    ) -> None:
+        # The model may lie deeper than its parser, as in `model.with_retry() | parser`.
+        if (latest := _latest.pop(run_id, None)) and parent_run_id:
+            _latest.put(parent_run_id, latest)
 
     def on_chain_error(
         self, error: BaseException, *, run_id: UUID, parent_run_id: UUID | None = None, **_: Any
@@ -38,6 +44,6 @@ class _Rejections(BaseCallbackHandler):
 
 
 @cache
-def _listen() -> None:
+def listen() -> None:
     """A parser's run does not inherit the model's callbacks, so this one has to be global."""
     register_configure_hook(ContextVar("semcache_rejections", default=_Rejections()), inheritable=False)  # noqa: B039

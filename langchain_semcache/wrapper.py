@@ -11,7 +11,10 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import BaseMessage
 from langchain_core.outputs import ChatGenerationChunk, ChatResult
 from langchain_core.runnables import (
+    Runnable,
+    RunnableAssign,
     RunnableBinding,
+    RunnableBranch,
     RunnableParallel,
     RunnableSequence,
     RunnableWithFallbacks,
@@ -43,6 +46,10 @@ def _forwarded(name: str) -> Any:
     return lambda self, *args, **kwargs: getattr(self.inner, name)(*args, **kwargs)
 
 
+def _on_binding(name: str) -> Any:
+    return lambda self, *args, **kwargs: getattr(self.bind(), name)(*args, **kwargs)
+
+
 def _noting_origin(owner: type, name: str) -> Any:
     """`owner`'s streaming method, run on a copy that knows who called it."""
 
@@ -62,7 +69,7 @@ class CachedChatModel(BaseChatModel):
 
     @classmethod
     def around(cls, model: BaseChatModel, core: SemanticCache, scope: Mapping[str, Any]) -> Self:
-        bound = {METADATA_PREFIX + name: value for name, value in scope.items() if value is not None}
+        bound = _as_metadata(scope)
         if isinstance(model, CachedChatModel):
             bound = {**model.bound_scope, **bound}
             model = model.inner
@@ -85,8 +92,9 @@ class CachedChatModel(BaseChatModel):
     def bind(self, **kwargs: Any) -> Any:
         return _Binding(bound=self, kwargs=kwargs)
 
-    def with_config(self, config: Any = None, **kwargs: Any) -> Any:
-        return self.bind().with_config(config, **kwargs)
+    with_config = _on_binding("with_config")
+    with_types = _on_binding("with_types")
+    with_listeners = _on_binding("with_listeners")
 
     def bind_tools(self, *args: Any, **kwargs: Any) -> Any:
         return with_models(self.inner.bind_tools(*args, **kwargs), self._around)
@@ -105,6 +113,12 @@ class CachedChatModel(BaseChatModel):
         if name.startswith("_") or name == "inner":
             return super().__getattr__(name)  # type: ignore[misc]
         return getattr(self.inner, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name.startswith("_") or name in type(self).model_fields:
+            super().__setattr__(name, value)
+        else:
+            setattr(self.inner, name, value)
 
     get_token_ids = _forwarded("get_token_ids")
     get_num_tokens = _forwarded("get_num_tokens")
@@ -220,6 +234,8 @@ _PARTS: dict[type, tuple[str, ...]] = {
     RunnableSequence: ("first", "middle", "last"),
     RunnableParallel: ("steps__",),
     RunnableWithFallbacks: ("runnable", "fallbacks"),
+    RunnableAssign: ("mapper",),
+    RunnableBranch: ("branches", "default"),
 }
 
 
@@ -232,7 +248,7 @@ def with_models(part: Any, replace: Callable[[BaseChatModel], CachedChatModel]) 
         new = {key: with_models(item, replace) for key, item in old.items()}
         if all(new[key] is old[key] for key in old):
             return part
-        return new if isinstance(part, dict) else list(new.values())
+        return new if isinstance(part, dict) else type(part)(new.values())
     names = next((names for kind, names in _PARTS.items() if isinstance(part, kind)), ())
     old = {name: getattr(part, name) for name in names}
     if (new := with_models(old, replace)) is old:
@@ -240,6 +256,18 @@ def with_models(part: Any, replace: Callable[[BaseChatModel], CachedChatModel]) 
     if isinstance(part, RunnableBinding) and isinstance(new["bound"], CachedChatModel):
         return _Binding(**{**vars(part), **new})
     return part.model_copy(update=new)
+
+
+def scoped(wrapped: Runnable[Any, Any], scope: Mapping[str, Any]) -> Runnable[Any, Any]:
+    """A chain's functions may call models that could not be wrapped, and the global cache serves those."""
+    metadata = _as_metadata(scope)
+    if not metadata or isinstance(wrapped, CachedChatModel | _Binding):
+        return wrapped
+    return RunnableBinding(bound=wrapped, config_factories=[lambda _: {"metadata": metadata}])
+
+
+def _as_metadata(scope: Mapping[str, Any]) -> dict[str, Any]:
+    return {METADATA_PREFIX + name: value for name, value in scope.items() if value is not None}
 
 
 def _asking(

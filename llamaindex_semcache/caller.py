@@ -6,6 +6,7 @@ from contextlib import aclosing
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, cast
+from weakref import ref
 
 from llama_index.core.base.llms.types import (
     ChatMessage,
@@ -20,6 +21,7 @@ from llama_index.core.llms import LLM
 
 from llamaindex_semcache.identity import ModelIdentity, resolve
 from llamaindex_semcache.messages import conversation
+from llamaindex_semcache.parsers import latest
 from llamaindex_semcache.prompts import Occasion
 from llamaindex_semcache.replies import Parse, ResponseCodec
 from llamaindex_semcache.streams import ChunkCodec
@@ -95,16 +97,22 @@ class Caller:
         if given.in_force.get("track_previous_responses") or given.in_force.get("conversation"):
             raise Uncacheable("stateful model")
         request.model, request.provider, request.parameters = given.name, given.provider, given.parameters
+        request.history = [*request.history, *given.instructions]
         if given.parameters.get("system_prompt") == request.system:  # leave it to `ignore_system_prompt`
             request.parameters = {**given.parameters, "system_prompt": True}
         self.occasion.annotate(request, binding.scope, binding.core.options.extract_question is not None)
         return request
 
     def _call(self, method: str, prompt: Any, arguments: dict[str, Any]) -> Any:
-        return self.binding.core.calls.call(*self._prepared(method, prompt, arguments))[0]
+        return self._noted(self.binding.core.calls.call(*self._prepared(method, prompt, arguments))[0])
 
     async def _acall(self, method: str, prompt: Any, arguments: dict[str, Any]) -> Any:
-        return (await self.binding.core.calls.acall(*self._prepared(method, prompt, arguments)))[0]
+        response, _ = await self.binding.core.calls.acall(*self._prepared(method, prompt, arguments))
+        return self._noted(response)
+
+    def _noted(self, response: Any) -> Any:
+        latest.set((ref(self.binding.core), response))
+        return response
 
     # A stream reads the model's settings when it starts, as the model itself does.
 
@@ -122,6 +130,7 @@ class Caller:
 
     def _prepared(self, method: str, prompt: Any, arguments: dict[str, Any]) -> tuple[Request, Any, Any]:
         binding = self.binding
+        latest.set(None)
         request = binding.core.calls.describe(self.request, prompt, arguments)
         ask = partial(getattr(binding.llm, method), prompt, **arguments)
         in_json = asks_for_json(arguments) or asks_for_json(vars(binding.llm).get("additional_kwargs") or {})

@@ -219,15 +219,19 @@ class CachedLLM(FunctionCallingLLM):
             super().__setattr__(name, value)
 
     def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
-        """A wrapper around a copy of the model, sharing its clients and the cache."""
-        copy, llm = super().model_copy(), self.llm.model_copy()
-        copy._binding = replace(self._binding, llm=llm)
+        copy = self.__copy__()
         for name, value in (update or {}).items():
             setattr(copy, name, value)
         return copy
 
+    def __copy__(self) -> Self:
+        """A wrapper around a copy of the model, sharing its clients and the cache."""
+        copy = super().__copy__()
+        copy._binding = replace(self._binding, llm=self.llm.model_copy())
+        return copy
+
     def __deepcopy__(self, memo: object = None) -> Self:
-        return self.model_copy()
+        return self.__copy__()
 
     def __getstate__(self) -> NoReturn:
         raise pickle.PicklingError(

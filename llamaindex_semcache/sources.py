@@ -16,6 +16,7 @@ from llama_index.core.response_synthesizers import BaseSynthesizer
 from llama_index.core.schema import BaseNode, NodeWithScore
 from llama_index_instrumentation import get_dispatcher
 
+from llamaindex_semcache.parsers import note_failure
 from semcache_core.process import Recent
 from semcache_core.scope import Scope, current_scope
 
@@ -68,8 +69,11 @@ class _Watcher(NullSpanHandler):
         elif isinstance(result, Iterator | AsyncIterator) and isinstance(instance, BaseSynthesizer):
             _note_unfollowed(bound_args.arguments.get("query_str", ""))
 
-    def span_drop(self, id_: str, *_: Any, **__: Any) -> None:
+    def span_drop(
+        self, id_: str, bound_args: BoundArguments, instance: Any = None, err: Any = None, **_: Any
+    ) -> None:
         _finish(id_)
+        note_failure(instance, bound_args.arguments.values(), err)
 
 
 def _bare(nodes: Iterable[NodeWithScore]) -> list[BaseNode]:

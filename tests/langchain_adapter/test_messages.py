@@ -2,6 +2,7 @@
 
 import pytest
 from langchain_core.messages import AIMessage, ChatMessage, HumanMessage, SystemMessage, ToolMessage
+from langchain_core.messages.content import create_image_block, create_text_block
 
 from tests.langchain_adapter.helpers import LOOK_UP_OSLO, layer, mark, stored, weather, whole
 from tests.support.model import OTHER, QUESTION, REWORDED
@@ -59,6 +60,33 @@ def test_everything_around_the_question_counts(semantic_cache, chat):
     model = chat()
     assert {layer(model.invoke(messages)) for messages in conversations} == {"miss"}
     assert {layer(model.invoke(messages)) for messages in conversations} == {"exact"}
+
+
+def test_a_task_on_the_wording_is_seen_wherever_it_is_set(semantic_cache, chat):
+    task = "Translate the user's message into French."
+    for ask in (
+        lambda q: chat().invoke([HumanMessage([text(task), text(q)])]),
+        lambda q: chat().invoke([SystemMessage([text(task), text("Be brief.")]), HumanMessage(q)]),
+        lambda q: chat("responses").invoke(q, instructions=task),
+        lambda q: chat("anthropic", model_kwargs={"system": task}).invoke(q),
+    ):
+        assert [layer(ask(q)) for q in (QUESTION, REWORDED, QUESTION)] == ["miss", "miss", "exact"]
+    plain = [chat().invoke([HumanMessage([text("Be brief."), text(q)])]) for q in (QUESTION, REWORDED)]
+    assert plain[0].content == plain[1].content
+
+
+def test_the_random_ids_of_new_blocks_do_not_count(cache, chat):
+    def ask(data):
+        picture = create_image_block(base64=data, mime_type="image/png")
+        blocks = [create_text_block("Look."), picture, create_text_block(QUESTION)]
+        return layer(chat().invoke([HumanMessage(content_blocks=blocks)]))
+
+    assert [ask(data) for data in ("AAAA", "AAAA", "BBBB")] == ["miss", "exact", "miss"]
+
+
+def test_a_citation_is_not_an_attachment(cache, chat):
+    cited = {**text("Sunny"), "annotations": [{"type": "citation", "url": "https://example.com"}]}
+    assert [layer(chat().invoke(after_tool([cited]))) for _ in range(2)] == ["miss", "exact"]
 
 
 def test_an_attachment_given_by_url_is_not_cached(cached, chat, provider):

@@ -158,14 +158,21 @@ async def test_an_answer_the_parser_rejects_is_not_served_to_the_retry(cached, c
     assert provider.calls == 3
 
 
-def test_an_answer_whose_parsing_error_is_swallowed_stays_until_feedback(cache, cached, chat, provider):
+@pytest.mark.parametrize(
+    "nest", [lambda m: m.with_retry(), lambda m: ((lambda q: q) | m).with_config(run_name="ask")]
+)
+def test_a_parser_rejects_the_answer_of_a_model_in_an_inner_chain(cached, chat, provider, nest):
+    provider.script("Not JSON.", '{"name": "Oslo"}')
+    chain = nest(cached(chat())) | PydanticOutputParser(pydantic_object=City)
+    assert chain.with_retry(wait_exponential_jitter=False).invoke(QUESTION) == City(name="Oslo")
+
+
+def test_an_answer_whose_parsing_error_is_swallowed_is_dropped_too(cached, chat, provider):
     provider.script(
         Answer(tool_calls=[("City", {"other": 1})]), Answer(tool_calls=[("City", {"name": "Oslo"})])
     )
     chain = cached(chat()).with_structured_output(City, method="function_calling", include_raw=True)
-    first, again = chain.invoke(QUESTION), chain.invoke(QUESTION)
-    assert first["parsing_error"] and layer(again["raw"]) == "exact"
-    cache.feedback(mark(again["raw"])["entry_id"], good=False)
+    assert chain.invoke(QUESTION)["parsing_error"]
     assert chain.invoke(QUESTION)["parsed"] == City(name="Oslo")
 
 

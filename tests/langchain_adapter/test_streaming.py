@@ -8,6 +8,7 @@ from langchain_core.language_models import FakeListChatModel
 from langchain_core.output_parsers import StrOutputParser
 from langchain_core.prompts import ChatPromptTemplate
 from langchain_core.rate_limiters import BaseRateLimiter
+from langchain_core.runnables import RunnableBranch, RunnableLambda, RunnablePassthrough
 
 from tests.langchain_adapter.helpers import City, layer, mark, weather, whole
 from tests.support.model import OTHER, QUESTION, REWORDED
@@ -95,7 +96,16 @@ def test_the_inner_models_check_for_a_cut_stream_still_raises(cache, chat, provi
     assert texts(model.stream(QUESTION)) == texts(model.stream(QUESTION))
 
 
-@pytest.mark.parametrize("dress", [lambda m: m, lambda m: m.bind_tools([weather]), lambda m: m.with_config()])
+@pytest.mark.parametrize(
+    "dress",
+    [
+        lambda m: m,
+        lambda m: m.bind_tools([weather]),
+        lambda m: m.with_config(),
+        lambda m: m.with_types(input_type=str),
+        lambda m: m.with_listeners(on_end=lambda run: None),
+    ],
+)
 async def test_a_stream_belongs_to_the_scope_it_was_made_in(cache, chat, provider, dress):
     model = dress(cache.wrap(chat()))
     with cache.scope(tenant="b"):
@@ -121,6 +131,26 @@ def test_a_chains_stream_takes_its_tenant_from_metadata_or_the_wrapper(cache, ch
     streams = [shared.stream(QUESTION, {"metadata": {"semcache_tenant": tenant}}) for tenant in "ab"]
     with cache.scope(tenant="b"):
         assert ["".join(stream)[-2] for stream in [*streams, bound.stream(QUESTION)]] == ["1", "2", "1"]
+
+
+async def test_a_wrapped_chains_tenant_reaches_the_models_that_it_hides(cache, chat):
+    hidden = chat(temperature=1)
+    chain = chat() | RunnableLambda(lambda _: hidden.invoke(QUESTION))
+    a, b = (cache.wrap(chain, tenant=tenant) for tenant in "ab")
+    as_a = {"metadata": {"semcache_tenant": "a"}}
+    replies = [a.invoke(OTHER), b.invoke(OTHER, as_a), await a.ainvoke(OTHER), whole(b.stream(OTHER))]
+    assert [reply.content[-2] for reply in replies] == ["2", "4", "2", "4"]
+    assert layer(hidden.invoke(QUESTION)) == "miss"
+
+
+def test_models_in_assignments_and_branches_stream_from_the_cache(cache, chat, provider):
+    answer = ChatPromptTemplate([("user", "{question}")]) | chat() | StrOutputParser()
+    for chain in (
+        RunnablePassthrough.assign(answer=answer).pick("answer"),
+        RunnableBranch((lambda _: True, answer), answer),
+    ):
+        assert list(filter(None, cache.wrap(chain).stream({"question": QUESTION}))) == WORDS
+    assert provider.calls == 1
 
 
 async def test_events_carry_each_token_once(cache, chat, provider):
@@ -193,6 +223,8 @@ def test_the_wrapper_stands_in_for_its_model(cache, chat):
     assert (model.inner, model.model_name, model.profile) == (inner, "gpt-4o-mini", inner.profile)
     assert texts(cache.wrap(inner.bind_tools([weather])).stream(QUESTION)) == WORDS
     assert layer(model.bind_tools([weather]).invoke(QUESTION)) == "exact"
+    model.temperature = 0.5
+    assert (inner.temperature, layer(model.bind_tools([weather]).invoke(QUESTION))) == (0.5, "miss")
 
 
 def test_a_model_that_does_not_stream_gives_one_message(cached, chat):

@@ -268,6 +268,7 @@ def test_no_secret_shows(openai, make_core, tmp_path):
 def test_copies_share_the_cache_but_not_their_settings(llm):
     llm.complete(QUESTION)
     twin, warmer = copy.deepcopy(llm), llm.model_copy(update={"temperature": 1.0})
+    copy.copy(llm).temperature = 0.5
     assert [layer(each.complete(QUESTION)) for each in (twin, warmer, llm)] == ["exact", "miss", "exact"]
 
 

@@ -1,5 +1,8 @@
 """Every way of calling a model: a miss sends the bare model's request, and a repeat sends none."""
 
+import json
+from functools import partial
+
 import pytest
 from llama_index.core import PromptTemplate, Settings
 from llama_index.core.base.llms.types import ChatResponse, CompletionResponse
@@ -10,6 +13,7 @@ from llama_index.core.instrumentation.event_handlers import BaseEventHandler
 from llama_index.core.llms import ChatMessage
 from llama_index.core.output_parsers import PydanticOutputParser
 from llama_index.core.program import FunctionCallingProgram, LLMTextCompletionProgram
+from llama_index.core.selectors import LLMSingleSelector
 from llama_index.core.types import PydanticProgramMode
 from llama_index.llms.ollama import Ollama
 from llama_index.llms.openai import OpenAIResponses
@@ -164,6 +168,38 @@ def test_a_reply_that_fails_the_output_parser_is_not_stored(openai, core, provid
         llm.predict(TEMPLATE, query_str=QUESTION)
     answers = {llm.predict(TEMPLATE, query_str=QUESTION) for _ in range(2)}
     assert (answers, provider.calls) == ({"action='Go' minutes=2"}, 2)
+
+
+@pytest.mark.parametrize("asynchronous", [False, True])
+@pytest.mark.parametrize("kind", ["selector", "text program", "tool program"])
+async def test_a_reply_that_its_caller_cannot_parse_is_dropped(llm, provider, kind, asynchronous):
+    if kind == "selector":
+        provider.script("No idea.", '[{"choice": 1, "reason": "It fits."}]')
+        selector = LLMSingleSelector.from_defaults(llm)
+        ask = partial(selector.aselect if asynchronous else selector.select, ["a", "b"], QUESTION)
+    else:
+        steps = [{"action": "boil"}, {"action": "boil", "minutes": 3}]
+        by_tool = kind == "tool program"
+        provider.script(*(Answer(tool_calls=[("Step", s)]) if by_tool else json.dumps(s) for s in steps))
+        cls = FunctionCallingProgram if by_tool else LLMTextCompletionProgram
+        program = cls.from_defaults(output_cls=Step, prompt=TEMPLATE, llm=llm)
+        ask = partial(program.acall if asynchronous else program, query_str=QUESTION)
+    with pytest.raises(ValueError):
+        await finished(ask())
+    assert await finished(ask()) == await finished(ask())
+    assert provider.calls == 2
+
+
+def test_a_parser_that_fails_on_other_text_drops_nothing(llm):
+    llm.complete(QUESTION)
+    with pytest.raises(ValueError):
+        PydanticOutputParser(Step).parse("Something else.")
+    assert layer(llm.complete(QUESTION)) == "exact"
+
+
+def test_a_task_on_the_wording_is_seen_in_a_models_instructions(openai, core):
+    llm = CachedLLM(openai(OpenAIResponses, instructions="Translate the user's message into French."), core)
+    assert [layer(llm.complete(q)) for q in (QUESTION, PARAPHRASE, QUESTION)] == ["miss", "miss", "exact"]
 
 
 def test_a_paraphrase_hits_and_is_marked(llm):

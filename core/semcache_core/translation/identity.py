@@ -15,7 +15,7 @@ from pydantic import BaseModel
 
 from semcache_core.errors import Uncacheable
 from semcache_core.keys import digest
-from semcache_core.request import without_tracing
+from semcache_core.request import Turn, without_tracing
 from semcache_core.translation.classes import study
 from semcache_core.translation.clients import SDKS, Fact, client_facts
 from semcache_core.translation.code import name_of, package_of
@@ -34,6 +34,12 @@ class Settings:
     parameters: dict[str, Any] = field(default_factory=dict)
     in_force: dict[str, Any] = field(default_factory=dict)
     """Each parameter as it was given, wherever that was."""
+
+    @property
+    def instructions(self) -> list[Turn]:
+        """A system prompt given as a parameter, which may set a task that depends on the wording."""
+        given = map(self.in_force.get, ("instructions", "system", "system_instruction"))
+        return [Turn("system", text) for text in given if text and isinstance(text, str)]
 
 
 class Identity(ABC):
