@@ -78,6 +78,10 @@ BOOKKEEPERS = {
     "last prompt, by key": source("k = 'q'; self.d[k] = q", "d: dict = {}"),
     "log in a loop": source("[self.log.append((a, b)) for a, b in zip(q, q)]", "log: list = []"),
     "dict": source("self.d['n'] += 1; return self.d['n'], self.d['w']", "d: dict = {'n': 0, 'w': 'a'}"),
+    "log in a dict": source(
+        "self.d['log'].append(q); return self.d['w'], self.d.get('v')", "d: dict = {'log': [], 'w': 'a'}"
+    ),
+    "counter in a printed dict": source("self.d['n'] += 1; return self.d", "d: dict = {'n': 0}"),
     "class counter": source("Own.n += 1; return Own.n", "n: typing.ClassVar[int] = 0"),
     "type(self)": source("type(self).n += 1; return self.n", "n: typing.ClassVar[int] = 0"),
     "class log": source("self.log.append(q)", "log: typing.ClassVar[list] = []"),
@@ -111,6 +115,21 @@ class Config:
     def render(self):
         return self.word
 """
+
+CHAT = """
+@dataclasses.dataclass
+class Chat:
+    said: list = dataclasses.field(default_factory=list)
+    def render(self):
+        return " ".join(self.said)
+"""
+
+MEMORIES = {
+    "global": source("log.append(q); return log", outside="log = []"),
+    "in a dict": source("self.d['said'].append(q); return self.d", "d: dict = {'said': []}"),
+    "in a dict's values": source("d.setdefault('u', []).append(q); return d.values()", outside="d = {}"),
+    "in a record": source("c.said.append(q); return c.render()", outside=CHAT + "c = Chat()"),
+}
 
 CHANGES = {
     "global": (source("return WORD", outside="WORD = 'a'"), "WORD = 'b'"),
@@ -187,9 +206,9 @@ def test_a_setting_changed_between_calls_is_noticed(framework, exact):
         assert [name, *before, *layers(program, exact, f"Why {name}?")] == [name, "miss", "exact", "miss"]
 
 
-def test_a_shared_log_that_is_read_back_is_a_memory(framework, exact):
-    program = start(framework + source("log.append(q); return log", outside="log = []"))
-    assert layers(program, exact, "Why?", "Why?") == ["miss", "miss"]
+def test_a_log_that_is_read_back_is_a_memory(framework, exact):
+    for name, code in MEMORIES.items():
+        assert [name, *layers(start(framework + code), exact, "Why?", "Why?")] == [name, "miss", "miss"]
 
 
 @pytest.mark.parametrize("module", ["langchain_demo", "llama_index_demo"])

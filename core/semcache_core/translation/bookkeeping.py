@@ -6,10 +6,13 @@ Names are matched whoever owns them: an attribute, a global, a closure's variabl
 import dis
 from collections import defaultdict, deque
 from collections.abc import Collection, Iterator
+from dataclasses import is_dataclass
 from functools import lru_cache
 from itertools import pairwise
-from types import CodeType, FunctionType
+from types import CodeType, FunctionType, SimpleNamespace
 from typing import Any, TypeAlias
+
+from pydantic import BaseModel
 
 Span: TypeAlias = tuple[int, int]
 
@@ -18,6 +21,7 @@ _STORES = {"STORE_ATTR", "STORE_GLOBAL", "STORE_DEREF"}
 _NAMING = _LOADS | _STORES
 _OWNERS = ("self", "cls")
 _CONTAINERS = (list, dict, set, deque)
+_RECORDS = (BaseModel, SimpleNamespace)
 _ADDING = {"append", "appendleft", "extend", "add", "update"}
 
 
@@ -28,23 +32,30 @@ class Usage:
         self.codes = codes
         self.read, self.written = set[str](), set[str]()
         self.assigned, self.counted = set[str](), set[str]()
+        self._parts_read: dict[str, set[str | None]] = {}
+        """The key, attribute or method that follows each reading of a name. None if nothing does."""
         for code in codes:
             for line in _lines(code):
                 self._note(line, _local_columns(line, code))
 
-    def setting(self, name: str, value: Any) -> Any:
-        """The part of a value that is not bookkeeping, or None. A log that is read back is a memory."""
+    def setting(self, name: str, value: Any, exposed: bool = False) -> Any:
+        """The part of a value that is not bookkeeping, or None. A log that is read back is a memory.
+
+        `exposed`: what holds the value is read as a whole.
+        """
         if name not in self.written:
             return value
-        if name not in self.read and (name in self.assigned or isinstance(value, _CONTAINERS)):
+        if not (exposed or name in self.read) and (name in self.assigned or isinstance(value, _CONTAINERS)):
             return None
-        if name in self.counted:
-            if _is_tally(value, self.counted):
-                return None
-            if hasattr(value, "__dict__") and not (callable(value) or isinstance(value, dict)):
-                value = {"class": type(value).__qualname__, **vars(value)}
+        if name in self.counted and _is_tally(value, self.counted):
+            return None
+        is_open = name in self.counted or is_dataclass(value) or isinstance(value, _RECORDS)
+        if is_open and hasattr(value, "__dict__") and not (callable(value) or isinstance(value, dict)):
+            private = getattr(value, "__pydantic_private__", None) or {}
+            value = {"class": type(value).__qualname__, **vars(value), **private}
         if isinstance(value, dict):
-            parts = ((key, self.setting(key, item)) for key, item in list(value.items()))
+            exposed = exposed or not self._parts_read.get(name, set()) <= {*value, *self.written, "get"}
+            parts = ((key, self.setting(key, item, exposed)) for key, item in list(value.items()))
             return {key: item for key, item in parts if item is not None} or None
         return value
 
@@ -57,13 +68,17 @@ class Usage:
         increments = [span for span in stores if _is_increment(line, span)]
         measured = {_span(step)[1] + 1 for step in line if step.argval == "len"}
         by_name = _set_by_name(line)
-        for step in filter(_names_something, line):
+        for step, after in pairwise([*line, line[-1]]):
+            if not _names_something(step):
+                continue
             if step.opname == "LOAD_CONST" and step.argval == by_name:
                 self._write(by_name, assigns=True, counts=any(by_name in term for term in _terms(line)))
             elif _is_part_of(targets, step):
                 self._write(step.argval, step.opname in _STORES, _is_part_of(increments, step))
             elif _span(step)[0] not in measured:
                 self.read.add(step.argval)
+                part = after.argval if after is not step and _names_something(after) else None
+                self._parts_read.setdefault(step.argval, set()).add(part)
 
     def _write(self, name: Any, assigns: bool, counts: bool) -> None:
         self.written.add(name)
