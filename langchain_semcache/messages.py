@@ -65,7 +65,7 @@ def _reply(message: Any, numbers: CallNumbers) -> Turn:
         if _text_of(block) is None and not (calls and block.get("type") in _TOOL_CALL_BLOCKS)
     ]
     extra = {
-        "blocks": list(filter(None, blocks)),
+        "blocks": blocks,
         "name": message.name,
         "calls": [{"id": call["id"], "name": call["name"], "args": call["args"]} for call in calls],
         "more": {k: v for k, v in message.additional_kwargs.items() if v and k not in repeated},

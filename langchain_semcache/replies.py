@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
 
-from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.messages import AIMessage
 from langchain_core.outputs import ChatGeneration, ChatResult, Generation
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
@@ -191,14 +191,6 @@ def renewed_ids(stored: Json) -> dict[str, str]:
     return new_ids((call.get("id"), call["name"]) for call in calls) if calls else {}
 
 
-def additional_data(message: BaseMessage) -> dict[str, Any]:
-    """A parsed object is left out: a hit parses the text again, into the caller's own class."""
-    more = message.additional_kwargs
-    return {
-        key: value for key, value in more.items() if not (key == "parsed" and isinstance(value, BaseModel))
-    }
-
-
 def _filled(blank: Model, fields: dict[str, Any]) -> Model:
     """Takes a fraction of the time of validating again what was valid when it was stored."""
     new = object.__new__(type(blank))
@@ -213,7 +205,10 @@ def _filled(blank: Model, fields: dict[str, Any]) -> Model:
 
 
 def _stored(message: AIMessage, metadata: dict[str, Any]) -> Json:
-    parts: dict[str, Any] = {"tool_calls": message.tool_calls, "additional_kwargs": additional_data(message)}
+    more = dict(message.additional_kwargs)
+    if isinstance(more.get("parsed"), BaseModel):
+        del more["parsed"]  # a hit parses the text again, into the caller's own class
+    parts: dict[str, Any] = {"tool_calls": message.tool_calls, "additional_kwargs": more}
     parts |= {"response_metadata": metadata, "name": message.name}
     return {"content": message.content, **{key: value for key, value in parts.items() if value}}
 

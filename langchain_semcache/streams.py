@@ -10,7 +10,7 @@ from langchain_core.messages import AIMessage, AIMessageChunk, UsageMetadata
 from langchain_core.messages.ai import add_usage
 from langchain_core.outputs import ChatGenerationChunk
 
-from langchain_semcache.replies import MARK, GenerationCodec, additional_data, renewed_ids
+from langchain_semcache.replies import MARK, GenerationCodec, renewed_ids
 from semcache_core.errors import Uncacheable
 from semcache_core.reply import Json, Mark, Reply
 from semcache_core.translation.answers import logprob_tokens, with_ids
@@ -81,7 +81,7 @@ def _replayed(
 
 
 def _delta(message: AIMessageChunk) -> Json:
-    more = {key: value for key, value in additional_data(message).items() if key != "parsed"}
+    more = {key: value for key, value in message.additional_kwargs.items() if key != "parsed"}
     if isinstance(message.content, str) and not (more or message.tool_call_chunks or message.chunk_position):
         return message.content
     parts = {"content": message.content, "additional_kwargs": more, "chunk_position": message.chunk_position}
