@@ -40,6 +40,7 @@ class Call:
             provider=settings.provider,
             parameters=settings.parameters,
             scope=self._scope(),
+            may_run_late="langgraph_node" in self.metadata,  # an agent's stream makes plain calls
         )
         if isinstance(self.prompt, str):
             request.message = self.prompt

@@ -86,7 +86,9 @@ class SemanticCache:
     def scope(self, **given: Any) -> AbstractContextManager[None]:
         """Say who is asking (tenant, user, route, any other field) and override options, inside a block."""
         _check(given)
-        return Block(given)
+        block = Block(given)
+        self._pipeline.has_private_blocks |= block.names_someone
+        return block
 
     def warm(
         self,

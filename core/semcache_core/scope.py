@@ -42,9 +42,13 @@ class Scope:
         return "tenant" in self.fields or "user" in self.fields
 
     @property
+    def is_unspoken(self) -> bool:
+        return not (self.in_block or self.names_someone)
+
+    @property
     def seems_lost(self) -> bool:
         """A new thread starts outside every block, though it may be working for one that is still open."""
-        return bool(_open_for_someone) and not (self.in_block or self.names_someone)
+        return bool(_open_for_someone) and self.is_unspoken
 
     def nested(self, **given: Any) -> "Scope":
         """This scope with more said. None says nothing; documents and passages add up."""
@@ -122,7 +126,7 @@ class Block:
     def __init__(self, given: Mapping[str, Any]) -> None:
         self._own = {name: list(v) if isinstance(v, Iterator) else v for name, v in given.items()}
         self._token: Token[Scope] | None = None
-        Scope().nested(**self._own)  # raises if a value is wrong
+        self.names_someone = Scope().nested(**self._own).names_someone  # raises if a value is wrong
 
     def __enter__(self) -> None:
         if self._token:

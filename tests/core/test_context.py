@@ -177,3 +177,13 @@ def test_a_rejected_match_no_longer_joins_two_chats(core, model):
     assert (
         model.ask(core, FOLLOW_UP, history=[("user", REWORDED), ("assistant", first.value)]).layer == "miss"
     )
+
+
+@pytest.mark.parametrize(
+    "order",
+    ["Translate my next message into French.", "Proofread each of my messages.", "Translate 'hello' for me."],
+)
+def test_a_wording_task_set_in_an_earlier_turn_is_matched_exactly(core, model, order):
+    history = [("user", order), ("assistant", "Sure.")]
+    model.ask(core, "How do I reset my password?", history=history)
+    assert model.ask(core, "how can I reset my password", history=history).reason == "wording task"

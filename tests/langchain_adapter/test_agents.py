@@ -88,3 +88,12 @@ def test_metadata_reaches_an_agents_model(cached, chat, provider):
     for tenant in "aba":
         list(agent.stream(ASK, {"metadata": {"semcache_tenant": tenant}}, stream_mode="messages"))
     assert provider.calls == 2
+
+
+def test_a_stream_read_after_its_tenants_block_is_not_shared(cache, cached, chat, provider):
+    agent = create_agent(cached(chat()))
+    for tenant in ("acme", "globex"):
+        with cache.scope(tenant=tenant):
+            steps = agent.stream(ASK)
+        list(steps)
+    assert provider.calls == 2

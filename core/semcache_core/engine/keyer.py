@@ -100,9 +100,9 @@ class Keyer:
 
 
 def instructions(key: Key, request: Request) -> str:
-    """What the prompt tells the model to do with the question."""
+    """What the prompt, or an earlier turn, tells the model to do with the question."""
     system = key.parts["system prompt"]
-    later = (turn.text for turn in request.history if turn.role == "system")
+    later = (turn.text for turn in request.history if turn.role in ("system", "user"))
     return "\n".join([system if isinstance(system, str) else request.system, *later, *key.parts["template"]])
 
 

@@ -39,6 +39,8 @@ class Pipeline:
         self._routes = {name: options.for_route(name) for name in options.routes}
         self._default_route = options.for_route("")
         self._explained: set[str] = set()
+        self.has_private_blocks = False
+        """Whether a `scope` block has ever named a tenant or a user."""
         self.faults = Faults(options.fail_open, lambda part: self.observer.error(part))
         self.backends = backends = Backends(options, self.faults)
         self.observer: Observer = Observer(
@@ -205,6 +207,8 @@ class Pipeline:
             reason = "no tenant"
         elif request.scope.seems_lost:
             reason = "outside any scope while a tenant's is open"
+        elif request.may_run_late and self.has_private_blocks and request.scope.is_unspoken:
+            reason = "a stream or agent outside any scope, where others name a tenant"
         if reason and reason not in self._explained:
             self._explained.add(reason)
             log.warning("semcache: some calls are not cached (%s); stats() counts them", reason)

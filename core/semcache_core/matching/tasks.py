@@ -24,7 +24,7 @@ _COMMAND = r"(?:^|[.!?:,\n]|\b(?:please|pls|kindly|you|you to|me|and|then|now|ju
 _USERS_TEXT = (
     r"(?:(?:(?:the|each|every|any|all|this) )?(?:user'?s?|customer'?s?|following|given|provided|incoming)|"
     r"everything|anything|whatever|what (?:i|the user)|"
-    rf"(?:the|this|each|every|any|all|my) (?:{_TEXT}|question|query))"
+    rf"(?:the|this|each|every|any|all|my) (?:(?:of )?my )?(?:next )?(?:{_TEXT}|question|query)s?)"
 )
 
 _WORDING_COMMANDS = (
@@ -52,7 +52,7 @@ _CREATIVE_COMMANDS = (
 )
 _CREATIVE = re.compile(f"{_COMMAND}(?:{'|'.join(_CREATIVE_COMMANDS)})")
 _WORDING_INSTRUCTIONS = (
-    rf"(?:{_REWORDS})s?(?::| (?:{_USERS_TEXT}|this|from|to|into|for|in|\w+ (?:to|into) \w+)\b)",
+    rf"(?:{_REWORDS})s?(?::| ['\"]| (?:{_USERS_TEXT}|this|from|to|into|for|in|\w+ (?:to|into) \w+)\b)",
     rf"(?:{_EDITS})(?:e?s)? (?:back )?{_USERS_TEXT}\b(?! (?:context|documents?|sources?))",
     rf"(?<!use )(?:correct|fix|check|improve)(?:e?s)? (?:[\w']+ ){{0,3}}{_MECHANICS}",
     rf"counts? (?:the |all |how many )?(?:number of )?{_PIECES}\b",
