@@ -6,10 +6,16 @@ import pytest
 
 from semcache_core import OptionError
 from semcache_core.observe.event import Event
-from semcache_core.observe.log import EventLog, log_files
+from semcache_core.observe.log import EventLog
 from semcache_core.observe.prices import Prices
 from tests.observe.traffic import COST, PRICES, SAME, ask
 from tests.support.model import QUESTION
+
+
+def log_files(path):
+    """Oldest first."""
+    rotated = sorted(path.parent.glob(f"{path.name}.[0-9]*"), key=lambda file: -int(file.suffix[1:]))
+    return [*rotated, path]
 
 
 def lines(path):

@@ -56,13 +56,5 @@ class EventLog:
                 self._append(b"")
 
 
-def log_files(path: str | os.PathLike[str]) -> list[Path]:
-    """A log's rotated files and then the log itself: oldest first."""
-    files = [Path(path)]
-    while (older := _backup(files[0], len(files))).exists():
-        files.append(older)
-    return files[::-1]
-
-
 def _backup(path: Path, number: int) -> Path:
     return Path(f"{path}.{number}") if number else path
