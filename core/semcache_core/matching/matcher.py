@@ -25,7 +25,7 @@ Guard = Callable[[str, str], str | None]
 _MOST_CHARACTERS = 1000
 # The local verifier takes several times as long as the rest of a lookup. It is asked only when a
 # score between these two would change the outcome.
-_POOR_SCORE, _GOOD_SCORE = 0.2, 0.85
+_POOR_SCORE, _GOOD_SCORE = 0.5, 0.95
 _MARGIN = 0.06
 """An entry this much less similar than the nearest is seldom the same question, and is not read."""
 

@@ -12,9 +12,9 @@ class _Preset(NamedTuple):
 
 # The thresholds are low because one typo in a short question can halve its similarity.
 PRESETS = {
-    "strict": _Preset(threshold=0.7, confidence=0.92),
-    "balanced": _Preset(threshold=0.4, confidence=0.7),
-    "generous": _Preset(threshold=0.4, confidence=0.4),
+    "strict": _Preset(threshold=0.7, confidence=0.95),
+    "balanced": _Preset(threshold=0.4, confidence=0.85),
+    "generous": _Preset(threshold=0.4, confidence=0.55),
 }
 _LOWEST_PLAUSIBLE = 0.4
 

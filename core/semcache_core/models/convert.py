@@ -1,6 +1,6 @@
 """Writes a BERT or RoBERTa checkpoint as an int8 ONNX model, without torch.
 
-Run as `python convert.py WEIGHTS CONFIG FOLDER`, so that its memory goes back to the system afterwards.
+Run as `python convert.py WEIGHTS CONFIG FOLDER [TUNING]`, so that its memory goes back to the system afterwards.
 """
 
 import json
@@ -18,7 +18,7 @@ _WEIGHT_LIMIT = 64
 
 
 class _Encoder:
-    """The graph for one unpadded sequence: from `input_ids` to every token's state, or to one summary row."""
+    """The graph for one unpadded sequence: from `input_ids` to every token's state, or to one verdict."""
 
     def __init__(self, weights: dict[str, Any], config: dict[str, Any]) -> None:
         self.weights = {k.removeprefix(config["model_type"] + "."): v for k, v in weights.items()}
@@ -26,12 +26,12 @@ class _Encoder:
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[TensorProto] = []
 
-    def build(self, *, summarise: bool) -> onnx.ModelProto:
+    def build(self) -> onnx.ModelProto:
         hidden = self.embeddings()
         *lower, last = (f"encoder.layer.{n}" for n in range(self.config["num_hidden_layers"]))
         for name in lower:
             hidden = self.layer(name, hidden, hidden)
-        result = self.summary(last, hidden) if summarise else self.layer(last, hidden, hidden)
+        result = self.verdict(last, hidden) if "verdict.weight" in self.weights else self.layer(last, hidden, hidden)
         graph = helper.make_graph(
             self.nodes,
             "encoder",
@@ -70,14 +70,16 @@ class _Encoder:
         wide = self.op("com.microsoft.Gelu", self.dense(f"{name}.intermediate.dense", mixed))
         return self.add_and_norm(f"{name}.output", self.dense(f"{name}.output.dense", wide), mixed)
 
-    def summary(self, name: str, hidden: str) -> str:
-        """The last layer for the first token alone, beside the mean and maximum of the layer before."""
+    def verdict(self, name: str, hidden: str) -> str:
+        """A probability, read from the first token. The last layer is not computed for the others."""
         first = self.layer(name, hidden, self.op("Gather", hidden, np.array([0]), axis=1))
-        pooled = (self.op(kind, hidden, axes=[1]) for kind in ("ReduceMean", "ReduceMax"))
-        return self.op("Concat", first, *pooled, axis=2)
+        score = self.op("MatMul", first, self.weight("verdict.weight").T)
+        return self.op("Sigmoid", self.op("Add", score, self.weight("verdict.bias")))
 
     def dense(self, name: str, value: str) -> str:
         matrix = self.weight(f"{name}.weight").T
+        if f"{name}.up.weight" in self.weights:
+            matrix = matrix + (self.weight(f"{name}.up.weight") @ self.weight(f"{name}.down.weight")).T
         scale = np.abs(matrix).max(axis=0).clip(1e-8) / _WEIGHT_LIMIT
         quantised = np.round(matrix / scale).astype(np.int8)
         # Each token is scaled on its own, or one token's outliers would cost all the others their precision.
@@ -89,8 +91,9 @@ class _Encoder:
 
     def add_and_norm(self, name: str, a: str, b: str) -> str:
         gain, bias = self.weight(f"{name}.LayerNorm.weight"), self.weight(f"{name}.LayerNorm.bias")
-        epsilon = self.config["layer_norm_eps"]
-        return self.op("com.microsoft.SkipLayerNormalization", a, b, gain, bias, epsilon=epsilon)
+        # With Add, the runtime would fuse the two into an operator that is eight times slower.
+        total = self.op("Sum", a, b)
+        return self.op("LayerNormalization", total, gain, bias, epsilon=self.config["layer_norm_eps"])
 
     def weight(self, name: str) -> Any:
         return self.weights[name].astype(np.float32, copy=False)
@@ -109,12 +112,12 @@ class _Encoder:
         return name
 
 
-def convert(weights: Path, config_file: Path, folder: Path) -> None:
+def convert(weights: Path, config_file: Path, folder: Path, tuning: Path | None = None) -> None:
+    """`tuning` holds low-rank changes to the matrices, and an output layer."""
     config = json.loads(config_file.read_bytes())
     if config["model_type"] not in ("bert", "roberta", "xlm-roberta"):
         sys.exit(f"only BERT and RoBERTa models can be converted, not {config['model_type']}")
-    is_classifier = any(name.endswith("Classification") for name in config.get("architectures", ()))
-    model = _Encoder(load_file(weights), config).build(summarise=is_classifier)
+    model = _Encoder(load_file(weights) | (load_file(tuning) if tuning else {}), config).build()
     # Weights in a file of their own are mapped, so the unused rows of the word table cost no memory.
     onnx.save(model, folder / "model.onnx", save_as_external_data=True, location="weights")
     (folder / "weights").chmod((folder / "model.onnx").stat().st_mode)

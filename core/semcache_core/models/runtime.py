@@ -8,16 +8,18 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from xxhash import xxh32_hexdigest
+
 from semcache_core.errors import Unavailable
 from semcache_core.models.files import ModelFiles
 
-_CONVERTED = "int8-v3"
+_CONVERTED = "int8-v4"
 
 
 class Network:
     """Holds no lock and starts no thread, so it is safe to share between threads and across a fork."""
 
-    def __init__(self, files: ModelFiles, weights: tuple[str, ...]) -> None:
+    def __init__(self, files: ModelFiles, weights: tuple[str, ...], tuning: Path | None) -> None:
         import onnxruntime
 
         self.config: dict[str, Any] = json.loads(files.get("config.json").read_bytes())
@@ -25,7 +27,7 @@ class Network:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 3
-        graph = str(_graph(files, weights))
+        graph = str(_graph(files, weights, tuning))
         self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
         self._inputs = [given.name for given in self._session.get_inputs()]
 
@@ -43,9 +45,9 @@ class Network:
 
 
 @cache
-def open_network(files: ModelFiles, weights: tuple[str, ...]) -> Network:
+def open_network(files: ModelFiles, weights: tuple[str, ...], tuning: Path | None = None) -> Network:
     """One copy of each model in a process, however many caches use it."""
-    return Network(files, weights)
+    return Network(files, weights, tuning)
 
 
 def _open_tokenizer(file: Path) -> Any:
@@ -60,17 +62,17 @@ def _open_tokenizer(file: Path) -> Any:
     return tokenizer
 
 
-def _graph(files: ModelFiles, weights: tuple[str, ...]) -> Path:
-    folder = files.prepared(_CONVERTED)
+def _graph(files: ModelFiles, weights: tuple[str, ...], tuning: Path | None) -> Path:
+    folder = files.prepared(f"{_CONVERTED}-{xxh32_hexdigest(tuning.read_bytes())}" if tuning else _CONVERTED)
     if not folder.is_dir():
         source = files.get(*weights)
         if source.suffix == ".onnx":
             return source
-        _convert_once(source, files.get("config.json"), folder)
+        _convert_once(source, files.get("config.json"), folder, tuning)
     return folder / "model.onnx"
 
 
-def _convert_once(weights: Path, config: Path, folder: Path) -> None:
+def _convert_once(weights: Path, config: Path, folder: Path, tuning: Path | None) -> None:
     """Processes that start together wait for the first. The folder appears whole or not at all."""
     from filelock import FileLock
 
@@ -82,7 +84,7 @@ def _convert_once(weights: Path, config: Path, folder: Path) -> None:
         shutil.rmtree(draft, ignore_errors=True)
         draft.mkdir()
         script = Path(__file__).with_name("convert.py")
-        command = [sys.executable, "-P", str(script), str(weights), str(config), str(draft)]
+        command = [sys.executable, "-P", *(str(path) for path in (script, weights, config, draft, tuning) if path)]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         if done.returncode:
             cause = done.stderr.strip().rpartition("\n")[2] or f"exit status {done.returncode}"

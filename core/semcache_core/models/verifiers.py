@@ -1,13 +1,10 @@
 """Verifiers give a second opinion on whether one answer serves two questions."""
 
 import inspect
-import json
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from semcache_core.errors import OptionError
 from semcache_core.models.endpoint import YesNoModel
@@ -15,43 +12,32 @@ from semcache_core.models.files import VERIFIER, ModelFiles
 from semcache_core.models.protocols import Verifier
 from semcache_core.models.runtime import Network, open_network
 
-HEAD_FILE = Path(__file__).parent / "data" / "verifier-head.json"
+TUNING_FILE = Path(__file__).parent / "data" / "verifier-tuning.safetensors"
+"""Written by `scripts/train_verifier.py`."""
 _WINDOW = 512
 
 
 class LocalVerifier:
-    """An English entailment model, run in this process, under a linear head fitted on question pairs."""
+    """An English entailment model, tuned on question pairs and run in this process."""
 
     local = True
 
     @cached_property
     def _network(self) -> Network:
-        return open_network(ModelFiles.of(VERIFIER), ("model.safetensors",))
+        return open_network(ModelFiles.of(VERIFIER), ("model.safetensors",), TUNING_FILE)
 
     def load(self) -> None:
         self.verify("", "")
 
     def verify(self, a: str, b: str) -> float:
-        features = self.features(a, b)
-        if features is None:
-            return 0.0
-        weights = _head()
-        return 0.5 + 0.5 * math.tanh((features @ weights[:-1] + weights[-1]) / 2)
-
-    def features(self, a: str, b: str) -> Any:
-        """What the model makes of the pair, or None if it is too long."""
-        # One direction halves the cost, and this is the one that fails when a detail has been added.
-        shorter, longer = map(self._network.tokens, sorted((a, b), key=lambda text: (len(text), text)))
-        tokens = [*shorter, shorter[-1], *longer[1:]]  # RoBERTa's layout for a pair
-        return self._network.run(tokens)[0] if len(tokens) <= _WINDOW else None
+        first, second = map(self._network.tokens, in_reading_order(a, b))
+        tokens = [*first, first[-1], *second[1:]]  # RoBERTa's layout for a pair
+        return float(self._network.run(tokens).item()) if len(tokens) <= _WINDOW else 0.0
 
 
-@cache
-def _head() -> Any:
-    """Weights, then a bias. Written by `scripts/fit_matcher.py`."""
-    import numpy as np
-
-    return np.array(json.loads(HEAD_FILE.read_bytes()))
+def in_reading_order(a: str, b: str) -> list[str]:
+    """One direction halves the cost, and this is the one in which entailment fails for an added detail."""
+    return sorted((a, b), key=lambda text: (len(text), text))
 
 
 class LLMVerifier(YesNoModel):

@@ -13,7 +13,7 @@ class Setting(NamedTuple):
 # Fixed before any pair is seen, which is what lets the risk be split among them.
 GRID = [
     Setting(threshold, confidence)
-    for threshold in (0.6, 0.75, 0.85, 0.92)
+    for threshold in (0.4, 0.7, 0.85, 0.92)
     for confidence in (0.2, 0.4, 0.55, 0.65, 0.75, 0.82, 0.9, 0.94, 0.97, 0.99)
 ]
 RISK = 0.05 / len(GRID)
