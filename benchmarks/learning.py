@@ -13,7 +13,7 @@ import numpy as np
 
 from benchmarks.common import arguments, is_right, ms, print_table, traffic
 from semcache_core import SemanticCache
-from semcache_core.models import as_embedder
+from semcache_core.models import OnnxEmbedder
 
 FITTED_ON = {"banking77": 8000, "bitext": 4000}
 THRESHOLDS = np.linspace(0.7, 1, 61)
@@ -28,13 +28,11 @@ CASES = [
 ]
 
 
-class Remembering:
+def remembering_embedder():
     """The default embedder, run once for each text."""
-
-    def __init__(self):
-        inner = as_embedder("default")
-        self.name, self.local, self.load = inner.name, inner.local, inner.load
-        self.embed, self.cannot_read = functools.cache(inner.embed), functools.cache(inner.cannot_read)
+    embedder = OnnxEmbedder()
+    embedder.embed = functools.cache(embedder.embed)
+    return embedder
 
 
 def requests(data, name, shuffle, size=None):
@@ -259,7 +257,7 @@ def main():
     parser.add_argument("--timing", action="store_true", help="time the decision instead")
     parser.add_argument("--fit", action="store_true", help="fit the starting weights instead")
     args = parser.parse_args()
-    embedder = Remembering()
+    embedder = remembering_embedder()
     embedder.load()
     if args.fit:
         return fit(args.data, embedder)

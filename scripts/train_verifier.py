@@ -1,6 +1,6 @@
-"""Tunes the entailment model to say whether one answer serves two questions.
+"""Tunes one of the verifier's two models to say whether one answer serves two questions.
 
-    python -m scripts.train_verifier [../shared/data]
+    python -m scripts.train_verifier quick|careful [../shared/data]
 
 Only low-rank changes to its matrices (LoRA) and an output layer are trained, so the result is small enough to
 ship. Needs the `train` dependency group. Run `scripts.fit_matcher` afterwards.
@@ -16,37 +16,37 @@ from tqdm import tqdm
 from transformers import AutoModel, AutoTokenizer, get_linear_schedule_with_warmup
 
 from scripts.pairs import Pair, all_pairs, undecided
-from semcache_core.models.files import REVISIONS, VERIFIER
-from semcache_core.models.verifiers import TUNING_FILE, in_reading_order
+from semcache_core.models.files import REVISIONS
+from semcache_core.models.verifiers import LocalVerifier, in_reading_order
 
-RANK = 16
+RANKS = {"quick": 32, "careful": 16}
+LEARNING_RATES = {"quick": 1.5e-3, "careful": 8e-4}
 EPOCHS = 2
 BATCH = 32
-LEARNING_RATE = 8e-4
 SETTLED_SHARE = 0.35
 """The verifier learns from pairs that a guard settles too, but it will never be asked about them."""
 
 
 class LowRank(torch.nn.Module):
-    def __init__(self, frozen: torch.nn.Linear) -> None:
+    def __init__(self, frozen: torch.nn.Linear, rank: int) -> None:
         super().__init__()
         self.frozen = frozen
-        self.down = torch.nn.Linear(frozen.in_features, RANK, bias=False)
-        self.up = torch.nn.Linear(RANK, frozen.out_features, bias=False)
+        self.down = torch.nn.Linear(frozen.in_features, rank, bias=False)
+        self.up = torch.nn.Linear(rank, frozen.out_features, bias=False)
         torch.nn.init.zeros_(self.up.weight)
 
     def forward(self, value):
         return self.frozen(value) + self.up(self.down(value))
 
 
-def tunable_model():
+def tunable_model(base: str, rank: int):
     no_dropout = {"hidden_dropout_prob": 0, "attention_probs_dropout_prob": 0}
     model = AutoModel.from_pretrained(
-        VERIFIER, revision=REVISIONS[VERIFIER], add_pooling_layer=False, dtype=torch.bfloat16, **no_dropout
+        base, revision=REVISIONS[base], add_pooling_layer=False, dtype=torch.bfloat16, **no_dropout
     ).requires_grad_(False)
     for name, module in list(model.named_modules()):
         if isinstance(module, torch.nn.Linear):
-            model.set_submodule(name, LowRank(module))
+            model.set_submodule(name, LowRank(module, rank))
     model.verdict = torch.nn.Linear(model.config.hidden_size, 1)
     torch.nn.init.zeros_(model.verdict.weight)
     return model
@@ -61,14 +61,16 @@ def epoch(pairs: list[Pair], tokenizer) -> list[list[tuple[dict, bool]]]:
     return random.sample(batches, len(batches))
 
 
-def main(data: str = "../shared/data") -> None:
+def main(which: str, data: str = "../shared/data") -> None:
     random.seed(0)
     torch.manual_seed(0)
-    model, tokenizer = tunable_model(), AutoTokenizer.from_pretrained(VERIFIER, revision=REVISIONS[VERIFIER])
+    encoder = getattr(LocalVerifier(), which)
+    model = tunable_model(encoder.model, RANKS[which])
+    tokenizer = AutoTokenizer.from_pretrained(encoder.model, revision=REVISIONS[encoder.model])
     pairs = [pair for pair in all_pairs(Path(data)) if not pair.is_set_aside]
     batches = [batch for _ in range(EPOCHS) for batch in epoch(pairs, tokenizer)]
     trained = {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
-    optimizer = torch.optim.AdamW(trained.values(), lr=LEARNING_RATE, fused=True)
+    optimizer = torch.optim.AdamW(trained.values(), lr=LEARNING_RATES[which], fused=True)
     schedule = get_linear_schedule_with_warmup(optimizer, len(batches) // 20, len(batches))
     for batch in (progress := tqdm(batches)):
         inputs, same = zip(*batch, strict=True)
@@ -82,7 +84,7 @@ def main(data: str = "../shared/data") -> None:
         schedule.step()
         optimizer.zero_grad()
         progress.set_postfix(loss=loss.item(), refresh=False)
-    save_file({name: weight.detach().half() for name, weight in trained.items()}, TUNING_FILE)
+    save_file({name: weight.detach().half() for name, weight in trained.items()}, encoder.tuning)
 
 
 if __name__ == "__main__":

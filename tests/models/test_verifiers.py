@@ -6,11 +6,13 @@ import pytest
 
 from semcache_core import LLMJudge, LLMVerifier, OptionError, Unavailable, equal_answers
 from semcache_core.models import LocalVerifier, as_verifier
-from semcache_core.models.files import VERIFIER, ModelFiles
+from semcache_core.models.files import QUICK_VERIFIER, ModelFiles
 
 
-def test_the_local_verifier_tells_a_rewording_from_another_question():
-    verify = LocalVerifier().verify
+@pytest.mark.parametrize(
+    "verify", [LocalVerifier().verify, LocalVerifier().quick.score, LocalVerifier().careful.score]
+)
+def test_the_local_verifier_tells_a_rewording_from_another_question(verify):
     question = "How do I close my account?"
     assert verify(question, "What is the way to close my account?") > 0.7
     assert verify(question, "How do I open my account?") < 0.3
@@ -20,7 +22,7 @@ def test_the_local_verifier_tells_a_rewording_from_another_question():
 
 def test_processes_that_start_together_prepare_one_model(tmp_path):
     for name in ("config.json", "tokenizer.json", "model.safetensors"):
-        (tmp_path / name).symlink_to(ModelFiles.of(VERIFIER).get(name))
+        (tmp_path / name).symlink_to(ModelFiles.of(QUICK_VERIFIER).get(name))
     program = "import sys; from semcache_core.models import OnnxEmbedder; OnnxEmbedder(sys.argv[1]).load()"
     processes = [subprocess.Popen([sys.executable, "-c", program, tmp_path]) for _ in range(2)]
     assert [process.wait(120) for process in processes] == [0, 0]

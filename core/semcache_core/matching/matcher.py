@@ -23,9 +23,8 @@ Guard = Callable[[str, str], str | None]
 """Given the new question and a stored one, returns a reason to refuse the match, or None."""
 
 _MOST_CHARACTERS = 1000
-# The local verifier takes several times as long as the rest of a lookup. It is asked only when a
-# score between these two would change the outcome.
-_POOR_SCORE, _GOOD_SCORE = 0.5, 0.95
+_GOOD_SCORE = 0.96
+"""The local verifier is the slowest step, so it is not asked where even this score would not make a hit."""
 _MARGIN = 0.06
 """An entry this much less similar than the nearest is seldom the same question, and is not read."""
 
@@ -139,12 +138,11 @@ class Matcher:
         neighbour, reason = candidate.neighbour, "wording"
         if self._verify is None:
             return Verdict("miss", "no verifier", neighbour, "reworded, and there is no verifier to ask")
-        if self._weighs_wording:
-            at_worst, at_best = (
-                evidence.confidence(candidate.log_odds, s) for s in (_POOR_SCORE, _GOOD_SCORE)
-            )
-            candidate.confidence = at_worst if at_worst >= needed else at_best if at_best < needed else None
-        if candidate.confidence is None:
+        # A strict setting needs a better score, and a better one is then worth waiting for.
+        at_best = evidence.confidence(candidate.log_odds, max(_GOOD_SCORE, 1 - (1 - needed) / 4))
+        if self._weighs_wording and at_best < needed:
+            candidate.confidence = at_best
+        else:
             reason = "verifier"
             score = candidate.verifier = self._verify(question, neighbour.entry.question)
             if not 0 <= score <= 1:

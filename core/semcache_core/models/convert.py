@@ -15,10 +15,11 @@ from safetensors.numpy import load_file
 
 # Seven bits: on processors without VNNI, sums of full int8 products saturate.
 _WEIGHT_LIMIT = 64
+_INPUTS = ("input_ids", "token_type_ids")
 
 
 class _Encoder:
-    """The graph for one unpadded sequence: from `input_ids` to every token's state, or to one verdict."""
+    """The graph for one unpadded sequence: from token ids to every token's state, or to one verdict."""
 
     def __init__(self, weights: dict[str, Any], config: dict[str, Any]) -> None:
         self.weights = {k.removeprefix(config["model_type"] + "."): v for k, v in weights.items()}
@@ -35,7 +36,7 @@ class _Encoder:
         graph = helper.make_graph(
             self.nodes,
             "encoder",
-            [helper.make_tensor_value_info("input_ids", TensorProto.INT64, [1, "tokens"])],
+            [helper.make_tensor_value_info(name, TensorProto.INT64, [1, "tokens"]) for name in _INPUTS],
             [helper.make_tensor_value_info(result, TensorProto.FLOAT, [1, None, None])],
             self.constants,
         )
@@ -51,11 +52,11 @@ class _Encoder:
         )
         first = 0 if self.config["model_type"] == "bert" else self.config["pad_token_id"] + 1
         places = self.weight("embeddings.position_embeddings.weight")[first:]
-        places = places + self.weight("embeddings.token_type_embeddings.weight")[0]
+        segments = self.op("Gather", self.weight("embeddings.token_type_embeddings.weight"), "token_type_ids")
         used = self.op(
             "Slice", places[None], np.array([0]), self.op("Shape", "input_ids", start=1), np.array([1])
         )
-        return self.add_and_norm("embeddings", words, used)
+        return self.add_and_norm("embeddings", words, self.op("Add", used, segments))
 
     def layer(self, name: str, hidden: str, wanted: str) -> str:
         attended = self.op(

@@ -8,11 +8,13 @@ from semcache_core.errors import OptionError, Unavailable
 
 EMBEDDER = "Xenova/all-MiniLM-L6-v2"
 MULTILINGUAL_EMBEDDER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-VERIFIER = "cross-encoder/nli-MiniLM2-L6-H768"
+QUICK_VERIFIER = "cross-encoder/ms-marco-MiniLM-L6-v2"
+CAREFUL_VERIFIER = "cross-encoder/nli-MiniLM2-L6-H768"
 REVISIONS = {
     EMBEDDER: "751bff37182d3f1213fa05d7196b954e230abad9",
     MULTILINGUAL_EMBEDDER: "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
-    VERIFIER: "b95119ce93d3e065de6214e38cd4a97b0f2f2c6d",
+    QUICK_VERIFIER: "233902d25c440f23af6f7d6e94d2946bac0bee0a",
+    CAREFUL_VERIFIER: "b95119ce93d3e065de6214e38cd4a97b0f2f2c6d",
 }
 _REACH_SECONDS = 5
 

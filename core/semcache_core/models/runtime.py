@@ -13,7 +13,7 @@ from xxhash import xxh32_hexdigest
 from semcache_core.errors import Unavailable
 from semcache_core.models.files import ModelFiles
 
-_CONVERTED = "int8-v4"
+_CONVERTED = "int8-v5"
 
 
 class Network:
@@ -35,12 +35,19 @@ class Network:
         """The text's ids between its start and end marks, never truncated."""
         return list(self._tokenizer.encode(text.encode(errors="replace").decode()).ids)
 
-    def run(self, tokens: list[int]) -> Any:
+    def pair_tokens(self, a: str, b: str) -> tuple[list[int], list[int]]:
+        """The ids of two texts as one sequence, and the segment that each belongs to."""
+        first, second = self.tokens(a), self.tokens(b)[1:]
+        if self.config["model_type"] == "bert":
+            return first + second, [0] * len(first) + [1] * len(second)
+        return [*first, first[-1], *second], [0] * (len(first) + 1 + len(second))
+
+    def run(self, tokens: list[int], segments: list[int] | None = None) -> Any:
         """The graph's first output, one row for each token that it keeps."""
         import numpy as np
 
-        ids = np.array([tokens], dtype=np.int64)
-        known = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        ids, types = np.array([[tokens], [segments or [0] * len(tokens)]], dtype=np.int64)
+        known = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": types}
         return self._session.run(None, {name: known[name] for name in self._inputs})[0][0]
 
 

@@ -8,31 +8,47 @@ from pathlib import Path
 
 from semcache_core.errors import OptionError
 from semcache_core.models.endpoint import YesNoModel
-from semcache_core.models.files import VERIFIER, ModelFiles
+from semcache_core.models.files import CAREFUL_VERIFIER, QUICK_VERIFIER, ModelFiles
 from semcache_core.models.protocols import Verifier
 from semcache_core.models.runtime import Network, open_network
 
-TUNING_FILE = Path(__file__).parent / "data" / "verifier-tuning.safetensors"
-"""Written by `scripts/train_verifier.py`."""
 _WINDOW = 512
+_SURE_NO, _SURE_YES = 0.4, 0.93
+"""Outside these, the quick model's score stands."""
 
 
-class LocalVerifier:
-    """An English entailment model, tuned on question pairs and run in this process."""
+class CrossEncoder:
+    """A pretrained model that reads two questions together, under the tuning that ships with this package."""
 
-    local = True
+    def __init__(self, model: str) -> None:
+        self.model = model
+        self.tuning = Path(__file__).parent / "data" / f"{Path(model).name}.safetensors"
+        """Written by `scripts/train_verifier.py`."""
 
     @cached_property
     def _network(self) -> Network:
-        return open_network(ModelFiles.of(VERIFIER), ("model.safetensors",), TUNING_FILE)
+        return open_network(ModelFiles.of(self.model), ("model.safetensors",), self.tuning)
+
+    def score(self, a: str, b: str) -> float:
+        tokens, segments = self._network.pair_tokens(*in_reading_order(a, b))
+        return float(self._network.run(tokens, segments).item()) if len(tokens) <= _WINDOW else 0.0
+
+
+class LocalVerifier:
+    """Two English models, run in this process. The careful one takes four times as long, so it breaks ties."""
+
+    local = True
+
+    def __init__(self) -> None:
+        self.quick, self.careful = CrossEncoder(QUICK_VERIFIER), CrossEncoder(CAREFUL_VERIFIER)
 
     def load(self) -> None:
-        self.verify("", "")
+        self.quick.score("", "")
+        self.careful.score("", "")
 
     def verify(self, a: str, b: str) -> float:
-        first, second = map(self._network.tokens, in_reading_order(a, b))
-        tokens = [*first, first[-1], *second[1:]]  # RoBERTa's layout for a pair
-        return float(self._network.run(tokens).item()) if len(tokens) <= _WINDOW else 0.0
+        score = self.quick.score(a, b)
+        return self.careful.score(a, b) if _SURE_NO < score < _SURE_YES else score
 
 
 def in_reading_order(a: str, b: str) -> list[str]:
