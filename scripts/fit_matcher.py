@@ -17,7 +17,7 @@ import numpy as np
 
 from scripts.pairs import Pair, all_pairs, embed, undecided
 from semcache_core.matching import evidence
-from semcache_core.models import LocalVerifier
+from semcache_core.models.verifiers import LocalVerifier, log_odds
 
 PENALTY = 3.0
 MAY_FAVOUR = ("baseline", "similarity", "asks", "synonym", "derived", "near", "akin")
@@ -57,7 +57,7 @@ def blend(wording: dict[str, float], unseen: Examples) -> dict[str, float]:
     verifier = LocalVerifier()
     verifier.load()
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        scores = list(pool.map(lambda pair: evidence.log_odds(verifier.verify(pair.a, pair.b)), unseen))
+        scores = list(pool.map(lambda pair: log_odds(verifier.verify(pair.a, pair.b)), unseen))
     sums = [sum(wording.get(name, 0) * value for name, value in each.items()) for each in unseen.values()]
     scale, trust, bias = regress(np.c_[sums, scores, np.ones(len(unseen))], unseen)
     weights = {name: scale * weight for name, weight in wording.items()}

@@ -81,9 +81,9 @@ class Backends:
             (f"{b.part} unavailable" for b in (self._embeds, self.searches) if not b.is_closed()), None
         )
 
-    def verify(self, a: str, b: str) -> float:
+    def verify(self, *arguments: object) -> float:
         assert self.verifier
-        return self._verifies.call(self.verifier.verify, a, b)
+        return self._verifies.call(self.verifier.verify, *arguments)
 
     def _connect_store(self) -> None:
         self.open_store()

@@ -10,6 +10,7 @@ from pathlib import Path
 from semcache_core.matching.alignment import Alignment, Side
 from semcache_core.matching.terms import Link
 from semcache_core.matching.tokens import BREAK
+from semcache_core.models.verifiers import log_odds
 
 _OBJECT_OR_NOT = [{"", role} for role in ("to", "from", "by", "with")]
 _MIDDLING_SIMILARITY = 0.8
@@ -97,11 +98,6 @@ def weights() -> dict[str, float]:
     return loaded
 
 
-def log_odds(probability: float) -> float:
-    bounded = min(max(probability, 0.001), 0.999)
-    return math.log(bounded / (1 - bounded))
-
-
 def weighed(found: Signals) -> dict[str, float]:
     """What each signal adds to the log odds that one answer serves both questions."""
     known = weights()
@@ -110,5 +106,13 @@ def weighed(found: Signals) -> dict[str, float]:
 
 def confidence(wording: float, verifier: float) -> float:
     """From the sum of the weighed signals and the local verifier's score."""
-    total = wording + weights()[VERIFIER] * log_odds(verifier)
+    return _probability(wording + weights()[VERIFIER] * log_odds(verifier))
+
+
+def score_needed(wording: float, confidence: float) -> float:
+    """The local verifier's score at which that confidence is reached."""
+    return _probability((log_odds(confidence) - wording) / weights()[VERIFIER])
+
+
+def _probability(total: float) -> float:
     return 1 / (1 + math.exp(-max(total, -50)))

@@ -23,7 +23,7 @@ Guard = Callable[[str, str], str | None]
 """Given the new question and a stored one, returns a reason to refuse the match, or None."""
 
 _MOST_CHARACTERS = 1000
-_GOOD_SCORE = 0.96
+_GOOD_SCORE = 0.95
 """The local verifier is the slowest step, so it is not asked where even this score would not make a hit."""
 _MARGIN = 0.06
 """An entry this much less similar than the nearest is seldom the same question, and is not read."""
@@ -49,7 +49,7 @@ class Matcher:
     def __init__(
         self,
         embedder: Embedder,
-        verify: Callable[[str, str], float] | None,
+        verify: Callable[..., float] | None,
         *,
         local_verifier: bool = True,
         guards: Iterable[Guard] = (),
@@ -135,23 +135,23 @@ class Matcher:
         return evidence.weighed(evidence.signals(pair, similarity if self._knows_scale else None))
 
     def _judge(self, question: str, candidate: _Candidate, needed: float) -> Verdict:
-        neighbour, reason = candidate.neighbour, "wording"
+        neighbour, wording = candidate.neighbour, candidate.log_odds
         if self._verify is None:
             return Verdict("miss", "no verifier", neighbour, "reworded, and there is no verifier to ask")
-        # A strict setting needs a better score, and a better one is then worth waiting for.
-        at_best = evidence.confidence(candidate.log_odds, max(_GOOD_SCORE, 1 - (1 - needed) / 4))
-        if self._weighs_wording and at_best < needed:
-            candidate.confidence = at_best
+        if self._weighs_wording:
+            score_needed = evidence.score_needed(wording, needed)
+            if score_needed > max(_GOOD_SCORE, 1 - (1 - needed) / 3):  # a strict setting expects more
+                return Verdict("miss", "wording", neighbour, "worded too differently to ask the verifier")
+            candidate.verifier = self._verify(question, neighbour.entry.question, score_needed)
+            candidate.confidence = evidence.confidence(wording, candidate.verifier)
         else:
-            reason = "verifier"
-            score = candidate.verifier = self._verify(question, neighbour.entry.question)
-            if not 0 <= score <= 1:
-                raise ValueError(f"A verifier must return a confidence from 0 to 1, not {score}.")
-            candidate.confidence = (
-                evidence.confidence(candidate.log_odds, score) if self._weighs_wording else score
-            )
-        detail = f"confidence {candidate.confidence:.2f} from the {reason}, against {needed:g} needed"
-        return Verdict("verified" if candidate.confidence >= needed else "miss", reason, neighbour, detail)
+            candidate.verifier = candidate.confidence = self._verify(question, neighbour.entry.question)
+        if not 0 <= candidate.verifier <= 1:
+            raise ValueError(f"A verifier must return a confidence from 0 to 1, not {candidate.verifier}.")
+        detail = f"confidence {candidate.confidence:.2f} from the verifier, against {needed:g} needed"
+        return Verdict(
+            "verified" if candidate.confidence >= needed else "miss", "verifier", neighbour, detail
+        )
 
     def _vetoes(self, a: str, b: str, pair: Alignment | None) -> Iterator[Veto]:
         if self._protected:

@@ -14,7 +14,7 @@ class _Preset(NamedTuple):
 PRESETS = {
     "strict": _Preset(threshold=0.7, confidence=0.95),
     "balanced": _Preset(threshold=0.4, confidence=0.85),
-    "generous": _Preset(threshold=0.4, confidence=0.55),
+    "generous": _Preset(threshold=0.4, confidence=0.6),
 }
 _LOWEST_PLAUSIBLE = 0.4
 

@@ -1,6 +1,6 @@
 """Writes a BERT or RoBERTa checkpoint as an int8 ONNX model, without torch.
 
-Run as `python convert.py WEIGHTS CONFIG FOLDER [TUNING]`, so that its memory goes back to the system afterwards.
+Run as `python convert.py WEIGHTS CONFIG FOLDER [TUNING]`, so that its memory is given back afterwards.
 """
 
 import json
@@ -15,6 +15,7 @@ from safetensors.numpy import load_file
 
 # Seven bits: on processors without VNNI, sums of full int8 products saturate.
 _WEIGHT_LIMIT = 64
+_MULTIPLY = "com.microsoft.DynamicQuantizeMatMul"
 _INPUTS = ("input_ids", "token_type_ids")
 
 
@@ -32,7 +33,11 @@ class _Encoder:
         *lower, last = (f"encoder.layer.{n}" for n in range(self.config["num_hidden_layers"]))
         for name in lower:
             hidden = self.layer(name, hidden, hidden)
-        result = self.verdict(last, hidden) if "verdict.weight" in self.weights else self.layer(last, hidden, hidden)
+        result = (
+            self.verdict(last, hidden)
+            if "verdict.weight" in self.weights
+            else self.layer(last, hidden, hidden)
+        )
         graph = helper.make_graph(
             self.nodes,
             "encoder",
@@ -83,12 +88,13 @@ class _Encoder:
             matrix = matrix + (self.weight(f"{name}.up.weight") @ self.weight(f"{name}.down.weight")).T
         scale = np.abs(matrix).max(axis=0).clip(1e-8) / _WEIGHT_LIMIT
         quantised = np.round(matrix / scale).astype(np.int8)
-        # Each token is scaled on its own, or one token's outliers would cost all the others their precision.
+        bias = self.weight(f"{name}.bias")
+        if self.config["model_type"] == "bert":
+            return self.op(_MULTIPLY, value, quantised, scale, np.zeros(len(scale), np.int8), bias)
+        # RoBERTa has outliers. Unless each token is scaled on its own, they cost the others their precision.
         peaks = self.op("ReduceMax", self.op("Abs", value), axes=[2])
-        product = self.op(
-            "com.microsoft.DynamicQuantizeMatMul", self.op("Div", value, peaks), quantised, scale
-        )
-        return self.op("Add", self.op("Mul", product, peaks), self.weight(f"{name}.bias"))
+        product = self.op(_MULTIPLY, self.op("Div", value, peaks), quantised, scale)
+        return self.op("Add", self.op("Mul", product, peaks), bias)
 
     def add_and_norm(self, name: str, a: str, b: str) -> str:
         gain, bias = self.weight(f"{name}.LayerNorm.weight"), self.weight(f"{name}.LayerNorm.bias")

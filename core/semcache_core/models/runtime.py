@@ -13,7 +13,7 @@ from xxhash import xxh32_hexdigest
 from semcache_core.errors import Unavailable
 from semcache_core.models.files import ModelFiles
 
-_CONVERTED = "int8-v5"
+_CONVERTED = "int8-v6"
 
 
 class Network:
@@ -91,7 +91,11 @@ def _convert_once(weights: Path, config: Path, folder: Path, tuning: Path | None
         shutil.rmtree(draft, ignore_errors=True)
         draft.mkdir()
         script = Path(__file__).with_name("convert.py")
-        command = [sys.executable, "-P", *(str(path) for path in (script, weights, config, draft, tuning) if path)]
+        command = [
+            sys.executable,
+            "-P",
+            *(str(path) for path in (script, weights, config, draft, tuning) if path),
+        ]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         if done.returncode:
             cause = done.stderr.strip().rpartition("\n")[2] or f"exit status {done.returncode}"

@@ -1,9 +1,10 @@
 """Verifiers give a second opinion on whether one answer serves two questions."""
 
 import inspect
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from semcache_core.errors import OptionError
@@ -13,8 +14,10 @@ from semcache_core.models.protocols import Verifier
 from semcache_core.models.runtime import Network, open_network
 
 _WINDOW = 512
-_SURE_NO, _SURE_YES = 0.4, 0.93
-"""Outside these, the quick model's score stands."""
+_CLOSE_BELOW, _CLOSE_ABOVE = 1.5, 0.8
+"""How near the score needed, in log odds, the quick model's must be to count as a close call."""
+_MOST_CAREFUL_CHARACTERS = 150
+"""Reading a longer pair carefully would take several times as long as any other lookup."""
 
 
 class CrossEncoder:
@@ -24,18 +27,19 @@ class CrossEncoder:
         self.model = model
         self.tuning = Path(__file__).parent / "data" / f"{Path(model).name}.safetensors"
         """Written by `scripts/train_verifier.py`."""
+        self.score = lru_cache(maxsize=256)(self._score)  # tuning asks about one pair under many settings
 
     @cached_property
     def _network(self) -> Network:
         return open_network(ModelFiles.of(self.model), ("model.safetensors",), self.tuning)
 
-    def score(self, a: str, b: str) -> float:
+    def _score(self, a: str, b: str) -> float:
         tokens, segments = self._network.pair_tokens(*in_reading_order(a, b))
         return float(self._network.run(tokens, segments).item()) if len(tokens) <= _WINDOW else 0.0
 
 
 class LocalVerifier:
-    """Two English models, run in this process. The careful one takes four times as long, so it breaks ties."""
+    """Two English models, run in this process. The careful one, four times slower, settles close calls."""
 
     local = True
 
@@ -46,9 +50,16 @@ class LocalVerifier:
         self.quick.score("", "")
         self.careful.score("", "")
 
-    def verify(self, a: str, b: str) -> float:
+    def verify(self, a: str, b: str, needed: float = 0.8) -> float:
+        """`needed` is the score that would make the pair a hit."""
         score = self.quick.score(a, b)
-        return self.careful.score(a, b) if _SURE_NO < score < _SURE_YES else score
+        is_close = -_CLOSE_BELOW < log_odds(score) - log_odds(needed) < _CLOSE_ABOVE
+        return self.careful.score(a, b) if is_close and len(a + b) <= _MOST_CAREFUL_CHARACTERS else score
+
+
+def log_odds(probability: float) -> float:
+    bounded = min(max(probability, 0.001), 0.999)
+    return math.log(bounded / (1 - bounded))
 
 
 def in_reading_order(a: str, b: str) -> list[str]:
