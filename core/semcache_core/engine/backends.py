@@ -81,7 +81,7 @@ class Backends:
             (f"{b.part} unavailable" for b in (self._embeds, self.searches) if not b.is_closed()), None
         )
 
-    def verify(self, *arguments: object) -> float:
+    def verify(self, *arguments: Any) -> float:
         assert self.verifier
         return self._verifies.call(self.verifier.verify, *arguments)
 
