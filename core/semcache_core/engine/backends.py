@@ -40,7 +40,7 @@ class Backends:
         self.reads = breaker("store", self.store.local, self._connect_store, "calls go straight to the model")
         self.searches = breaker("search", self.store.local, self._try_search, "only exact repeats hit")
         self._embeds = breaker("embedder", local_embedder, self._load_embedder, "only exact repeats hit")
-        self._verifies = breaker("verifier", local_verifier, self._load_verifier, "borderline matches miss")
+        self._verifies = breaker("verifier", local_verifier, self._load_verifier, "reworded questions miss")
         # Apart from reads, so that a full disk does not stop hits. It has no deadline, as no request
         # waits on a write, and no thread can be started at exit.
         self._writes = breaker("store writer", True, self.open_store, "new answers are not stored")
