@@ -161,7 +161,7 @@ class CachedChatModel(BaseChatModel):
     def _stream(
         self, messages: list[BaseMessage], stop: Any = None, run_manager: Any = None, **kwargs: Any
     ) -> Iterator[ChatGenerationChunk]:
-        request, codec = self._translate(messages, stop, kwargs)
+        request, codec = self._translate(messages, stop, kwargs, streams=True)
         ask = _asking(self.inner._stream, messages, stop, run_manager, kwargs)
         with closing(
             self.core.calls.stream(request, partial(self._limited, ask), ChunkCodec(codec))
@@ -171,7 +171,7 @@ class CachedChatModel(BaseChatModel):
     async def _astream(
         self, messages: list[BaseMessage], stop: Any = None, run_manager: Any = None, **kwargs: Any
     ) -> AsyncIterator[ChatGenerationChunk]:
-        request, codec = self._translate(messages, stop, kwargs)
+        request, codec = self._translate(messages, stop, kwargs, streams=True)
         ask = _asking(self.inner._astream, messages, stop, run_manager, kwargs)
         chunks = self.core.calls.astream(request, partial(self._alimited, ask), ChunkCodec(codec))
         async with aclosing(chunks):
@@ -179,12 +179,14 @@ class CachedChatModel(BaseChatModel):
                 yield self._watching(chunk)
 
     def _translate(
-        self, messages: list[BaseMessage], stop: Any, arguments: dict[str, Any]
+        self, messages: list[BaseMessage], stop: Any, arguments: dict[str, Any], streams: bool = False
     ) -> tuple[Request, GenerationCodec]:
         origin, codec = self.origin or _Origin(current_scope()), GenerationCodec(chat=True)
         metadata = {**(self.metadata or {}), **origin.metadata, **self.bound_scope}
         call = Call(self.inner, messages, stop, arguments, metadata, origin.scope)
-        return self.core.calls.describe(call.request, codec), codec
+        request = self.core.calls.describe(call.request, codec)
+        request.may_run_late |= streams and origin.chain_run is not None
+        return request, codec
 
     def _limited(self, ask: Callable[[], Any]) -> Any:
         if self.inner.rate_limiter:

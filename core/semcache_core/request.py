@@ -36,7 +36,7 @@ class Request:
     coalesce: bool = True
     """False where the model call may not follow the lookup at once, so that nobody waits on it."""
     may_run_late: bool = False
-    """True for a call that may be part of a stream, which can be read after its scope's block has ended."""
+    """True for a step of a chain that starts when its stream is read, perhaps after its scope has ended."""
     uncacheable: str | None = None
     """Why this call goes straight to the model."""
 

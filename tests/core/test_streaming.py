@@ -93,15 +93,3 @@ def test_a_stream_does_not_sit_out_a_long_identical_call(make_core, monkeypatch)
     with ThreadPoolExecutor(1) as pool:
         streamed = core.get_or_create(QUESTION, lambda: pool.submit(list, stream(core)).result(30), model="m")
     assert streamed.value == WORDS
-
-
-def test_a_stream_that_may_have_outlived_a_tenants_block_is_not_cached(core):
-    def chain(words):
-        yield from stream(core, words)
-
-    for tenant in ("acme", "globex"):
-        with core.scope(tenant=tenant):
-            unread = chain([tenant])
-        assert list(unread) == [tenant]
-    with core.scope():
-        assert list(chain(WORDS)) == list(chain(["Shared on purpose."])) == WORDS

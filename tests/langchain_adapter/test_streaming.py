@@ -241,3 +241,15 @@ def test_one_of_several_streamed_choices_is_not_stored(cache, chat):
 def test_a_long_stream_is_replayed_whole(cache):
     model = cache.wrap(FakeListChatModel(responses=["word " * 1000, "Other."]))
     assert texts(model.stream(QUESTION)) == texts(model.stream(QUESTION)) == list("word " * 1000)
+
+
+def test_a_chains_stream_read_after_its_tenants_block_is_not_shared(cache, chat, provider):
+    chain = cache.wrap(chat()) | StrOutputParser()
+    for tenant in ("acme", "globex"):
+        with cache.scope(tenant=tenant):
+            unread = chain.stream("Which plan am I on?")
+        list(unread)
+    assert provider.calls == 2
+    with cache.scope():  # shared on purpose
+        assert list(chain.stream("Which plan am I on?")) == list(chain.stream("Which plan am I on?"))
+    assert provider.calls == 3

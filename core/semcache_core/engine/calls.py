@@ -87,7 +87,6 @@ class Calls:
     def stream(
         self, request: Request, ask: Callable[[], Iterable[Chunk]], codec: StreamCodec[Chunk]
     ) -> Generator[Chunk, None, None]:
-        request.may_run_late = True
         lookup = self._lookup(request, self._replayer(request, codec), STREAM_PATIENCE)
         if lookup.served:
             for pause, chunk in lookup.response:
@@ -108,7 +107,6 @@ class Calls:
     async def astream(
         self, request: Request, ask: Callable[[], Awaitable[AsyncIterable[Chunk]]], codec: StreamCodec[Chunk]
     ) -> AsyncGenerator[Chunk, None]:
-        request.may_run_late = True
         lookup = await self._alookup(request, self._replayer(request, codec), STREAM_PATIENCE)
         if lookup.served:
             for pause, chunk in lookup.response:

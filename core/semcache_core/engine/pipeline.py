@@ -208,7 +208,7 @@ class Pipeline:
         elif request.scope.seems_lost:
             reason = "outside any scope while a tenant's is open"
         elif request.may_run_late and self.has_private_blocks and request.scope.is_unspoken:
-            reason = "a stream or agent outside any scope, where others name a tenant"
+            reason = "a chain's stream or an agent outside any scope, where others name a tenant"
         if reason and reason not in self._explained:
             self._explained.add(reason)
             log.warning("semcache: some calls are not cached (%s); stats() counts them", reason)
