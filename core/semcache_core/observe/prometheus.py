@@ -3,6 +3,8 @@
 import itertools
 import threading
 import weakref
+from collections.abc import Callable
+from functools import cache
 from typing import Any, get_args
 
 from semcache_core.errors import require
@@ -12,25 +14,7 @@ from semcache_core.observe.event import Event
 from semcache_core.observe.tally import Names
 
 MOST_ROUTES, MOST_REASONS = 50, 60
-SECONDS = (
-    0.0001,
-    0.00025,
-    0.0005,
-    0.001,
-    0.0025,
-    0.005,
-    0.01,
-    0.025,
-    0.05,
-    0.1,
-    0.25,
-    0.5,
-    1,
-    2.5,
-    5,
-    10,
-    30,
-)
+SECONDS = (1e-4, 2.5e-4, 5e-4, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
 SIMILARITIES = (0.5, 0.6, 0.7, 0.75, 0.8, 0.85, 0.9, 0.925, 0.95, 0.975, 1.0)
 
 _COUNTERS = {
@@ -73,12 +57,12 @@ class PrometheusMetrics:
             series.add("saved_dollars", event.money_saved or 0.0, route)
         else:
             self._count_miss(event, route)
-        series.own_seconds.labels("hit" if event.hit else "miss").observe(own_time(event.seconds))
+        series.own_seconds("hit" if event.hit else "miss").observe(own_time(event.seconds))
         for stage, seconds in event.seconds.items():
-            series.stage_seconds.labels(stage).observe(seconds)
+            series.stage_seconds(stage).observe(seconds)
         layer = event.withheld or event.layer
         if event.similarity is not None and layer != "exact":
-            series.similarity.labels("refused" if layer == "miss" else "matched").observe(event.similarity)
+            series.similarity("refused" if layer == "miss" else "matched").observe(event.similarity)
 
     def _count_miss(self, event: Event, route: str) -> None:
         series = self._series
@@ -110,10 +94,11 @@ class _Series:
     def __init__(self, client: Any, registry: Any) -> None:
         common = {"namespace": "semcache", "registry": registry}
         self._counters = {
-            name: client.Counter(name, text, labels, **common) for name, (text, *labels) in _COUNTERS.items()
+            name: _by_labels(client.Counter(name, text, labels, **common))
+            for name, (text, *labels) in _COUNTERS.items()
         }
         self.own_seconds, self.stage_seconds, self.similarity = (
-            client.Histogram(name, text, [label], buckets=buckets, **common)
+            _by_labels(client.Histogram(name, text, [label], buckets=buckets, **common))
             for name, text, label, buckets in (
                 ("lookup_seconds", "The time the cache added to a call.", "outcome", SECONDS),
                 ("stage_seconds", "Time by stage, the model's too.", "stage", SECONDS),
@@ -127,8 +112,8 @@ class _Series:
         self._start("errors", _PARTS)
 
     def add(self, name: str, amount: float, *labels: str) -> None:
-        counter = self._counters[name]
-        (counter.labels(*labels) if labels else counter).inc(amount)
+        if amount:
+            self._counters[name](*labels).inc(amount)
 
     def route(self, name: str) -> str:
         route = self._routes[name]
@@ -143,7 +128,12 @@ class _Series:
 
     def _start(self, name: str, *values: Any) -> None:
         for labels in itertools.product(*values):
-            self.add(name, 0, *labels)
+            self._counters[name](*labels)
+
+
+def _by_labels(metric: Any) -> Callable[..., Any]:
+    """Finds a series, or starts it. The client's own `labels` validates and locks on every call."""
+    return cache(lambda *labels: metric.labels(*labels) if labels else metric)
 
 
 _registering = threading.Lock()
