@@ -20,6 +20,7 @@ def test_help_loads_nothing_heavy():
     [
         ("replya", "replay"),
         ("replay missing.csv", "no file missing.csv"),
+        ("replay ~missing.csv", "no file"),
         ("replay log.txt --settings log.txt", "cannot read"),
         ("replay log.txt --embedder nowhere", "no model folder"),
         ("replay log.txt --call-cost nan", "call_cost"),
@@ -29,6 +30,8 @@ def test_help_loads_nothing_heavy():
         ("tune pairs.csv --from-log log.txt --target 5", "0.01 for 1%"),
         ("tune log.txt -o log.txt", "would overwrite"),
         ("tune log.txt --settings s.json -o s.json", "would overwrite"),
+        ("tune pairs.csv --from-log=~/log.txt -o log.txt", "would overwrite"),
+        ("tune log.txt --settings=~/s.json -o s.json", "would overwrite"),
         ("tune log.txt -o nowhere/settings.json", "cannot write"),
         ("tune log.txt --plot plot.doc", ".png"),
         ("stats log.txt", "no cache"),
@@ -37,7 +40,9 @@ def test_help_loads_nothing_heavy():
         ("invalidate", "at least one of"),
     ],
 )
-def test_a_mistake_gives_one_line_that_names_it(semcache, write, command, cause):
+def test_a_mistake_gives_one_line_that_names_it(semcache, write, command, cause, monkeypatch, tmp_path):
+    if "~" in command:
+        monkeypatch.setenv("HOME", str(tmp_path))
     write("log.txt", "Why?")
     run = semcache(*command.split())
     assert run.code != 0

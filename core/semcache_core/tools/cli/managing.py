@@ -12,7 +12,7 @@ from typing import Any
 import click
 
 from semcache_core.entry import NEVER, Entry
-from semcache_core.tools.cli.trying import FILE, given
+from semcache_core.tools.cli.arguments import FILE, as_json, given
 from semcache_core.tools.output import printable, table
 from semcache_core.tools.saved import SavedCache
 from semcache_core.tools.transfer import as_dict
@@ -30,7 +30,6 @@ _CONDITIONS = {
 
 Command = Callable[..., Any]
 
-as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 limit = click.option("-n", "--limit", type=click.IntRange(1, 10**9), default=20, show_default=True)
 
 

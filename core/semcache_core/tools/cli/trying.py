@@ -12,12 +12,11 @@ from semcache_core import tools
 from semcache_core.errors import require
 from semcache_core.matching.settings import PRESETS
 from semcache_core.models import LLMJudge, LLMVerifier, equal_answers
+from semcache_core.tools.cli.arguments import FILE, as_json, given
 from semcache_core.tools.output import check_writable, printable, table
 from semcache_core.tools.pairs import DRAWN
 from semcache_core.tools.replaying import TOLERANCE
 from semcache_core.tools.tuning import TARGET, check_target
-
-FILE = click.Path(dir_okay=False, path_type=Path)
 
 base_url = click.option(
     "--base-url", metavar="URL", help="An OpenAI-compatible endpoint. Key: OPENAI_API_KEY."
@@ -40,10 +39,6 @@ def cache_options(*, multiple: bool = False) -> Callable[[Callable[..., Any]], C
         return command
 
     return add
-
-
-def given(options: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value not in (None, ())}
 
 
 @click.command()
@@ -161,7 +156,7 @@ def _save_drawn(drawn: list[tools.Pair], path: Path, labeller: LLMVerifier | Non
 @click.option("--call-seconds", type=float, help="Seconds a call, where the log does not say.")
 @click.option("--tolerance", default=TOLERANCE, show_default=True, help="False-hit rate the verdict accepts.")
 @date_order
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@as_json
 def replay(
     logs: tuple[Path, ...], judge: str | None, base_url: str | None, as_json: bool, **options: Any
 ) -> None:
