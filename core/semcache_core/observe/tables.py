@@ -6,7 +6,7 @@ from typing import NamedTuple
 from semcache_core.observe.stats import Budget, Question, Rate, Stats, Traffic
 
 MOST_ROWS = 10
-_WHOLE = {"hit": "a hit", "miss": "added to a miss"}
+LOOKUP_TIMES = {"hit": "a hit", "miss": "added to a miss"}
 
 Row = tuple[str, ...]
 
@@ -54,7 +54,7 @@ def overview(stats: Stats) -> Table:
 def details(stats: Stats, most: int = MOST_ROWS) -> list[Table]:
     """The tables that have something to show, cut to `most` rows each."""
     latency: list[Row] = [
-        (_WHOLE.get(stage, stage), f"{time.count:,}", *map(duration, (time.p50, time.p95, time.p99)))
+        (LOOKUP_TIMES.get(stage, stage), f"{time.count:,}", *map(duration, (time.p50, time.p95, time.p99)))
         for stage, time in stats.latency.items()
     ]
     audits: list[Row] = [

@@ -6,7 +6,7 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 from semcache_core.engine.faults import log
 from semcache_core.reply import Ending
@@ -14,10 +14,8 @@ from semcache_core.request import Request, Turn
 from semcache_core.scope import Scope
 from semcache_core.tools.openai_format import request_in, response_in
 from semcache_core.tools.output import with_progress
-from semcache_core.tools.records import Columns, InputError, Record, read_records
+from semcache_core.tools.records import Columns, File, InputError, Record, filled, read_records
 from semcache_core.tools.spelling import Spelling, tag, text
-
-File: TypeAlias = str | os.PathLike[str]
 
 _COLUMNS = Columns(
     ["question"],
@@ -219,7 +217,7 @@ def _checked(record: Record, spelling: Spelling) -> dict[str, Any]:
         fields[name] = None if count is None else round(count)
     fields |= {"time": spelling.time(record), "cost": spelling.number(record, "cost")}
     fields["latency"] = _latency(record, spelling)
-    return {name: value for name, value in fields.items() if value not in (None, "")}
+    return filled(fields)
 
 
 def _latency(record: Record, spelling: Spelling) -> float | None:

@@ -5,6 +5,7 @@ from typing import Any
 
 from semcache_core.reply import ending
 from semcache_core.request import Turn
+from semcache_core.tools.records import filled
 
 # Named one by one, because a logger adds fields of its own, such as request ids, that differ every time.
 _PARAMETERS = {
@@ -41,7 +42,7 @@ def request_in(logged: Mapping[str, Any]) -> dict[str, Any] | None:
     last = turns.pop() if turns and turns[-1].role == "user" else Turn("user", "")
     parameters = {name: value for name, value in body.items() if name in _PARAMETERS}
     fields |= {"question": last.text, "system": "\n".join(filter(None, instructions)), "turns": turns}
-    return _given(fields) | {"parameters": [parameters, last.extra]}
+    return filled(fields) | {"parameters": [parameters, last.extra]}
 
 
 def response_in(logged: Mapping[str, Any]) -> dict[str, Any] | None:
@@ -64,10 +65,10 @@ def response_in(logged: Mapping[str, Any]) -> dict[str, Any] | None:
         turns = [_turn(item) for item in body["output"] if item.get("type") != "reasoning"]
         fields["ending"] = ending(body.get("status") or "completed")
     else:
-        return _given(fields) if usage else None
+        return filled(fields) if usage else None
     calls = [call for turn in turns for call in _tool_calls(turn.extra)]
     answer = "\n".join([*(turn.text for turn in turns if turn.text), *calls])
-    return _given(fields | {"answer": answer, "structured": bool(calls)})
+    return filled(fields | {"answer": answer, "structured": bool(calls)})
 
 
 def _unwrapped(logged: Mapping[str, Any], *wrappers: str) -> Mapping[str, Any]:
@@ -90,7 +91,3 @@ def _turn(message: Mapping[str, Any]) -> Turn:
 def _tool_calls(extra: Any) -> list[str]:
     calls = [call.get("function", call) for call in (extra or {}).get("tool_calls", [extra or {}])]
     return [f"{call.get('name')}({call['arguments']})" for call in calls if "arguments" in call]
-
-
-def _given(fields: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in fields.items() if value not in (None, "")}

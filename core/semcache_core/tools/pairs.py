@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 from semcache_core.errors import OptionError
 from semcache_core.lookup import Lookup
 from semcache_core.tools.bounds import GRID
-from semcache_core.tools.logs import Call, File, Traffic
+from semcache_core.tools.logs import Call, Traffic
 from semcache_core.tools.output import replacing, with_progress
-from semcache_core.tools.records import Columns, InputError, as_cell, read_records
-from semcache_core.tools.replaying import Simulation, same_group
+from semcache_core.tools.records import JSON_SUFFIXES, Columns, File, InputError, as_cell, read_records
 from semcache_core.tools.scratch import trial_options
+from semcache_core.tools.simulation import Simulation, same_group
 from semcache_core.tools.spelling import tag, text, yes_or_no
 
 DRAWN = 1000
@@ -53,7 +53,7 @@ def read_pairs(path: File) -> list[Pair]:
 def write_pairs(pairs: Iterable[Pair], path: File) -> None:
     """As JSON lines if the name ends in .jsonl, and otherwise as CSV for a spreadsheet."""
     suffix = Path(path).suffix.lower()
-    is_json = suffix in (".jsonl", ".ndjson", ".json")
+    is_json = suffix in JSON_SUFFIXES
     with replacing(Path(path), "utf-8" if is_json else "utf-8-sig") as file:
         if is_json:
             file.writelines(json.dumps(pair._asdict(), ensure_ascii=False) + "\n" for pair in pairs)

@@ -2,21 +2,25 @@
 
 import csv
 import json
+import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from semcache_core.engine.faults import log
 from semcache_core.errors import SemcacheError
 
+File: TypeAlias = str | os.PathLike[str]
+
+JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 LONGEST_LINE = 32 * 2**20
 """Characters. Also the most that a JSON array may hold, since it cannot be streamed."""
 _HEADER_WITHIN = 30
 _SEPARATORS = ",;\t|"
-_TABLES, _JSON = (".csv", ".tsv"), (".json", ".jsonl", ".ndjson")
+_TABLES = (".csv", ".tsv")
 _OWN_LOG = '{"semcache":'
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
@@ -60,7 +64,7 @@ class Columns:
         return {name: index for name, (_, index) in found.items()}
 
     def pick(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        given = {name: value for name, value in given.items() if value not in (None, "")}
+        given = filled(given)
         values = list(given.values())
         return {name: values[index] for name, index in self.find(given).items()}
 
@@ -71,9 +75,10 @@ def read_records(path: Path, columns: Columns) -> Iterator[Record]:
     if not head:
         raise InputError(f"{path} is empty")
     suffix, is_list = path.suffix.lower(), len(columns.required) == 1
-    if suffix in _JSON or re.match(r'\s*(\{\s*"|\[\s*[{"])', "".join(head[:3])):
+    if suffix in JSON_SUFFIXES or re.match(r'\s*(\{\s*"|\[\s*[{"])', "".join(head[:3])):
         return _json_records(path, columns)
-    separator, names = max(((each, _header(head, each, columns)) for each in _SEPARATORS), key=_most_names)
+    separator = max(_SEPARATORS, key=lambda each: len(_header(head, each, columns)))
+    names = _header(head, separator, columns)
     # In a list, "Question, how do I pay?" is no header.
     if len(names) > 1 or (names and (suffix in _TABLES or "\t" in head[0])):
         return _table_records(path, separator, columns)
@@ -99,6 +104,10 @@ def read_json(path: Path) -> Iterator[tuple[str, Any]]:
             if not line.startswith(_OWN_LOG):
                 raise
             log.warning("%s was cut short, as by a crash, and is left out", place)
+
+
+def filled(fields: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value not in (None, "")}
 
 
 def as_cell(text: str) -> str:
@@ -165,10 +174,6 @@ def _header(head: list[str], separator: str, columns: Columns) -> dict[str, int]
     return {}
 
 
-def _most_names(option: tuple[str, dict[str, int]]) -> int:
-    return len(option[1])
-
-
 def _table_records(path: Path, separator: str, columns: Columns) -> Iterator[Record]:
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
     lines, above = _lines(path), 0
@@ -189,7 +194,7 @@ def _table_records(path: Path, separator: str, columns: Columns) -> Iterator[Rec
                 raise InputError(f"{place}: more cells than columns; quote text that holds {separator!r}")
             if any(cells) and cells != header:
                 fields = {name: cells[index] for name, index in positions.items() if index < len(cells)}
-                yield Record(place, {name: cell for name, cell in fields.items() if cell})
+                yield Record(place, filled(fields))
             place = f"{path}, line {above + rows.line_num + 1}"
     except csv.Error as error:
         raise InputError(f"{place}: a quotation mark is unclosed or misplaced ({error})") from None

@@ -8,7 +8,7 @@ from string import Template
 
 from semcache_core.observe.display import html_table, shorten
 from semcache_core.observe.stats import Rate, Stats, Traffic
-from semcache_core.observe.tables import details, duration, interval, money, overview, percent
+from semcache_core.observe.tables import LOOKUP_TIMES, details, duration, interval, money, overview, percent
 
 MOST_ROWS, MOST_BARS = 25, 8
 WIDTH, LABEL_WIDTH, BAR_WIDTH, BAR_PITCH = 480, 140, 220, 26
@@ -78,7 +78,7 @@ def _hit_rates(kind: str, groups: Mapping[str, Traffic]) -> str:
 
 
 def _latency(stats: Stats) -> str:
-    names = {"hit": "a hit", "miss": "added to a miss", "model": "the model"}
+    names = {**LOOKUP_TIMES, "model": "the model"}
     times = {name: stats.latency[stage].p50 for stage, name in names.items() if stage in stats.latency}
     bars = [
         (name, seconds / max(times.values()), duration(seconds), "good" if name == "a hit" else "plain")

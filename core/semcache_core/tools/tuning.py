@@ -18,10 +18,9 @@ from semcache_core.matching.matcher import Matcher
 from semcache_core.models import LocalVerifier, as_embedder, as_verifier
 from semcache_core.options import Options, RouteOptions
 from semcache_core.tools.bounds import GRID, Setting, hits_needed, upper_bound
-from semcache_core.tools.logs import File
 from semcache_core.tools.output import printable, replacing, table, with_progress
 from semcache_core.tools.pairs import Pair, read_pairs
-from semcache_core.tools.records import InputError
+from semcache_core.tools.records import File, InputError
 from semcache_core.tools.scratch import given_options, trial_options
 
 if TYPE_CHECKING:
@@ -174,7 +173,8 @@ class _Tester:
         verifier = None if options.verifier is None else as_verifier(options.verifier)
         self._matcher = Matcher(
             self._embedder,
-            lru_cache(16)(verifier.verify) if verifier else None,  # every setting asks about the same pair
+            # Every setting asks about the same pair, and a remote verifier charges for each call.
+            lru_cache(16)(verifier.verify) if verifier else None,
             guards=options.guards,
             protected_terms=options.protected_terms,
             local_verifier=isinstance(verifier, LocalVerifier),
