@@ -2,11 +2,13 @@ import json
 import os
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import pytest
 
 from semcache_core import IncompatibleStore
 from semcache_core.entry import Entry, Selector
+from semcache_core.store import optimizer
 from semcache_core.tools import InputError, SavedCache
 from tests.support.qdrant_standin import QdrantStandIn
 
@@ -87,6 +89,14 @@ def test_answers_are_listed_and_markers_are_not(filled, semcache, tmp_path):
     assert json.loads(semcache("stats", "cache", "--json").out)["hits"] == 2
     semcache("report", "cache")
     assert ASKED in (tmp_path / "semcache-report.html").read_text()
+
+
+def test_statistics_copy_a_shard_once(filled, monkeypatch):
+    monkeypatch.setattr(optimizer, "copy_shard", copy := Mock(wraps=optimizer.copy_shard))
+    with SavedCache("cache") as cache:
+        stats = cache.stats()
+    assert (stats.entries, stats.entries_hit, copy.call_count) == (3, 1, 1)
+    assert [(top.question, top.hits, top.tenant) for top in stats.top_questions] == [(ASKED, 2, "acme")]
 
 
 def test_a_question_is_found_inside_its_label(filled, semcache):

@@ -1,6 +1,7 @@
 """Turns counters into `Stats`."""
 
 import bisect
+import heapq
 import itertools
 import time
 from collections import Counter, defaultdict
@@ -8,6 +9,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, get_args
 
+from semcache_core.entry import Selector
 from semcache_core.keys import segment
 from semcache_core.lookup import Layer
 from semcache_core.observe.advice import diagnose, warnings
@@ -43,11 +45,22 @@ class Contents:
         ]
         return cls(store.count(), store.count_hit(), top)
 
+    @classmethod
+    def scanned(cls, store: Store, now: float) -> "Contents":
+        """The same from one pass, in which an entry's copies add up their hits."""
+        count, count_hit, asked = 0, 0, dict[str, Question]()
+        for entry in store.scan(Selector()):
+            count, count_hit = count + 1, count_hit + (entry.hits > 0)
+            if entry.hits and entry.expires_at > now:
+                hits = entry.hits + (asked[entry.id].hits if entry.id in asked else 0)
+                asked[entry.id] = Question(entry.question, hits, entry.id, entry.tenant, entry.route)
+        return cls(count, count_hit, heapq.nlargest(TOP_QUESTIONS, asked.values(), lambda top: top.hits))
 
-def saved_stats(store: Store, *, entries: bool = True) -> Stats:
-    """The totals that all processes have saved in an open store. `entries=False` reads only its notes."""
+
+def saved_stats(store: Store, *, one_pass: bool = False) -> Stats:
+    """The totals that all processes have saved in an open store."""
     counts = Counts.total(live(store.read_notes(PREFIX)).values())
-    return summarise(counts, Contents.of(store, time.time()) if entries else Contents())
+    return summarise(counts, (Contents.scanned if one_pass else Contents.of)(store, time.time()))
 
 
 def summarise(counts: Counts, contents: Contents) -> Stats:
@@ -72,9 +85,7 @@ def summarise(counts: Counts, contents: Contents) -> Stats:
         not_stored_reasons=_ranked(tables["not stored"]),
         errors=sum(errors.values()),
         errors_by_part=errors,
-        latency={
-            name: percentiles(tables["latency"][name][""]) for name in STAGES if name in tables["latency"]
-        },
+        latency={name: _latency(tables["latency"][name][""]) for name in STAGES if name in tables["latency"]},
         similarity=_similarity(tables["similarity"]["matched"][""], tables["similarity"]["refused"][""]),
         written=entries.get("written", 0),
         evicted=entries.get("evicted", 0),
@@ -173,7 +184,7 @@ def _rate(verdicts: Iterable[Details]) -> Rate:
     return Rate.of(sums["bad"], sums.total())
 
 
-def percentiles(bins: Counter[int]) -> Latency:
+def _latency(bins: Counter[int]) -> Latency:
     indexes = sorted(bins)
     running = list(itertools.accumulate(bins[index] for index in indexes))
     found = (indexes[bisect.bisect_left(running, share * running[-1])] for share in (0.5, 0.95, 0.99))

@@ -21,8 +21,8 @@ from semcache_core.scope import label
 from semcache_core.store import EmbeddedStore, ServerStore, Store, WholeFolder
 from semcache_core.store.shard import Place
 from semcache_core.store.whole_folder import rank_by_hits
-from semcache_core.tools.logs import File
 from semcache_core.tools.output import replacing
+from semcache_core.tools.records import File
 from semcache_core.tools.report import render
 from semcache_core.tools.transfer import Export, write_export
 
@@ -56,7 +56,8 @@ class SavedCache:
 
     def stats(self) -> Stats:
         """The totals of all processes, as of their last save."""
-        return saved_stats(self._store())
+        # Each read of a folder copies its shards, where a server answers from its indexes.
+        return saved_stats(self._store(), one_pass=isinstance(self._backend, WholeFolder))
 
     def report(self, path: File) -> None:
         """Write the statistics as one self-contained HTML page."""
