@@ -4,10 +4,9 @@ import asyncio
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, Self, overload
+from typing import TYPE_CHECKING, Any, Self, overload
 
 from langchain_core.caches import BaseCache
-from langchain_core.language_models import BaseChatModel, BaseLLM
 from langchain_core.outputs import Generation
 from langchain_core.runnables import Runnable
 
@@ -15,7 +14,6 @@ from langchain_semcache.call import bare_request
 from langchain_semcache.caller import Caller, Unanswered, find_caller
 from langchain_semcache.parsers import listen, watch_parser
 from langchain_semcache.replies import GenerationCodec
-from langchain_semcache.wrapper import CachedChatModel, scoped, with_models
 from semcache_core import OptionError, SemanticCache
 from semcache_core.errors import Uncacheable
 from semcache_core.keys import digest
@@ -23,6 +21,11 @@ from semcache_core.lookup import Lookup
 from semcache_core.request import Request
 from semcache_core.scope import current_scope
 from semcache_core.translation.delegation import of_core
+
+if TYPE_CHECKING:  # slow to import, and only `wrap` and `warm` need them
+    from langchain_core.language_models import BaseChatModel
+
+    from langchain_semcache.wrapper import CachedChatModel
 
 MAX_BARE_MISSES = 256
 
@@ -85,13 +88,15 @@ class SemanticQdrantCache(BaseCache):
             self.core.calls.save(await self.core.calls.alookup(request, codec), return_val, codec)
 
     @overload
-    def wrap(self, model: BaseChatModel, **scope: Any) -> CachedChatModel: ...
+    def wrap(self, model: "BaseChatModel", **scope: Any) -> "CachedChatModel": ...
     @overload
     def wrap(self, model: Runnable[Any, Any], **scope: Any) -> Runnable[Any, Any]: ...
     def wrap(self, model: Runnable[Any, Any], **scope: Any) -> Runnable[Any, Any]:
         """A chat model that caches streams too. Keywords are those of `scope`, and hold for all its calls."""
+        from langchain_semcache.wrapper import cached, scoped
+
         self.core.scope(**scope)  # raises if one is wrong
-        wrapped = self._wrapped(model, scope)
+        wrapped = cached(model, self.core, scope)
         if wrapped is model:
             raise OptionError(f"wrap needs a chat model, not {type(model).__name__}; set_llm_cache takes any")
         return scoped(wrapped, scope)
@@ -103,10 +108,14 @@ class SemanticQdrantCache(BaseCache):
         **scope: Any,
     ) -> int:
         """Store answers as if this model, chain or function had given them, and return how many."""
+        from langchain_core.language_models import BaseLLM
+
+        from langchain_semcache.wrapper import cached
+
         if isinstance(model, BaseLLM):
             model = model.model_copy(update={"cache": self})
         if isinstance(model, Runnable):
-            model = self._wrapped(model, {}).invoke
+            model = cached(model, self.core, {}).invoke
         if not callable(model):
             raise OptionError(f"warm needs a model, a chain or a function, not {type(model).__name__}")
         return self.core.warm(model, pairs, **scope)
@@ -137,12 +146,6 @@ class SemanticQdrantCache(BaseCache):
     def __deepcopy__(self, memo: object) -> Self:
         """A copy of a model shares its cache."""
         return self
-
-    def _wrapped(self, model: Runnable[Any, Any], scope: Mapping[str, Any]) -> Runnable[Any, Any]:
-        copy: Runnable[Any, Any] = with_models(
-            model, lambda inner: CachedChatModel.around(inner, self.core, scope)
-        )
-        return copy
 
     def _serve_or_hold(
         self, lookup: Lookup, exchange: _Exchange, prompt: str, llm_string: str

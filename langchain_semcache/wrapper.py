@@ -260,6 +260,11 @@ def with_models(part: Any, replace: Callable[[BaseChatModel], CachedChatModel]) 
     return part.model_copy(update=new)
 
 
+def cached(model: Runnable[Any, Any], core: SemanticCache, scope: Mapping[str, Any]) -> Runnable[Any, Any]:
+    copy: Runnable[Any, Any] = with_models(model, lambda inner: CachedChatModel.around(inner, core, scope))
+    return copy
+
+
 def scoped(wrapped: Runnable[Any, Any], scope: Mapping[str, Any]) -> Runnable[Any, Any]:
     """A chain's functions may call models that could not be wrapped, and the global cache serves those."""
     metadata = _as_metadata(scope)

@@ -228,3 +228,12 @@ def test_a_missing_langchain_names_the_extra():
     script = "import sys; sys.modules['langchain_core'] = None; import langchain_semcache"
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False)
     assert "semcache-qdrant[langchain]" in result.stderr
+
+
+def test_the_wrapper_and_model_classes_are_imported_only_when_needed():
+    script = """
+import sys, langchain_semcache
+assert not {"langchain_semcache.wrapper", "langchain_core.language_models.llms"} & sys.modules.keys()
+from langchain_semcache import CachedChatModel
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
