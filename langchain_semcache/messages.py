@@ -23,24 +23,25 @@ def turns(messages: Sequence[BaseMessage]) -> list[Turn]:
 
 def leading_texts(messages: Sequence[BaseMessage]) -> list[Turn]:
     """A turn's text is its last block's. Those before it may be instructions, such as "Translate this:"."""
-    instructing = (
-        m.content
-        for m in messages
-        if isinstance(m.content, list) and (m is messages[-1] or isinstance(m, SystemMessage))
-    )
-    texts = ([text for text in map(_text_of, blocks) if text is not None] for blocks in instructing)
-    return [Turn("system", text) for each in texts for text in each[:-1]]
+    leading: list[Turn] = []
+    for message in messages:
+        if isinstance(message.content, list) and (
+            message is messages[-1] or isinstance(message, SystemMessage)
+        ):
+            texts = [text for text in map(_text_of, message.content) if text is not None]
+            leading += [Turn("system", text) for text in texts[:-1]]
+    return leading
 
 
 def _turn(message: BaseMessage, numbers: CallNumbers) -> Turn:
     fields = vars(message)
-    role = fields.get("role") or fields["type"].removesuffix("MessageChunk").lower()
     if (
-        role == "human"
-        and isinstance(message.content, str)
-        and not (message.name or message.additional_kwargs)
+        fields["type"] == "human"
+        and _is_plain(message)
+        and not (message.additional_kwargs or "role" in fields)
     ):
-        return Turn("user", message.content)
+        return Turn("user", fields["content"])
+    role = fields.get("role") or fields["type"].removesuffix("MessageChunk").lower()
     text, blocks = _split(message.content)
     extra = {
         "blocks": blocks,
@@ -56,6 +57,8 @@ def _turn(message: BaseMessage, numbers: CallNumbers) -> Turn:
 def _reply(message: Any, numbers: CallNumbers) -> Turn:
     """A reply is the same turn whether it was streamed, returned whole or served from the cache."""
     calls: list[Any] = [*message.tool_calls, *message.invalid_tool_calls]
+    if _is_plain(message) and not (calls or any(message.additional_kwargs.values())):
+        return Turn("assistant", message.content)
     for call in calls:
         numbers.number(call["id"])
     repeated = ("parsed", "tool_calls") if calls else ("parsed",)
@@ -71,6 +74,11 @@ def _reply(message: Any, numbers: CallNumbers) -> Turn:
         "more": {k: v for k, v in message.additional_kwargs.items() if v and k not in repeated},
     }
     return Turn("assistant", str(message.text), _said(extra, numbers))
+
+
+def _is_plain(message: BaseMessage) -> bool:
+    """Most of a long history is, and needs none of the work on blocks and ids."""
+    return isinstance(message.content, str) and not message.name
 
 
 def _said(extra: dict[str, Any], numbers: CallNumbers) -> object:
