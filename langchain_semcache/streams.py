@@ -14,6 +14,7 @@ from langchain_semcache.replies import MARK, GenerationCodec, renewed_ids
 from semcache_core.errors import Uncacheable
 from semcache_core.reply import Json, Mark, Reply
 from semcache_core.translation.answers import logprob_tokens, with_ids
+from semcache_core.translation.watch import detached
 
 _DIALECT = ("model_provider", "output_version")
 """Metadata that every chunk needs, for LangChain to read its content."""
@@ -33,7 +34,8 @@ class ChunkCodec:
         message = chunk.message
         if not isinstance(message, AIMessageChunk):
             raise Uncacheable("not an AI message")
-        self._note({**(chunk.generation_info or {}), **message.response_metadata})
+        if metadata := {**(chunk.generation_info or {}), **message.response_metadata}:
+            self._note(detached(metadata))
         if message.usage_metadata:
             self._usage = add_usage(self._usage, message.usage_metadata)
         if not self._deltas:  # on one chunk only, since adding chunks joins their strings

@@ -6,19 +6,17 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any
 
-from llama_index.core.base.llms.types import ChatMessage, MessageRole, TextBlock, ToolCallBlock
+from llama_index.core.base.llms.types import ChatMessage, TextBlock, ToolCallBlock
 from pydantic import BaseModel
 
 from semcache_core.errors import Uncacheable
 from semcache_core.request import Request, Turn
 from semcache_core.translation.answers import CallNumbers, at, with_ids
 
-TOOL_CALL_IN_TEXT = re.compile(r"^\s?Action(?: Input)?:|<execute>", re.MULTILINE)
-"""How the ReAct and CodeAct agents call tools. They send the result back as a user message."""
-
 BOOKKEEPING = frozenset({"semcache", "usage", "prompt_tokens", "completion_tokens", "total_tokens"})
 """Keys of `additional_kwargs` that describe one call rather than its answer."""
 
+_ACTION = re.compile(r"^\s?Action(?: Input)?:", re.MULTILINE)
 _ROLES = {"system": "system", "developer": "system", "user": "user", "tool": "tool", "function": "tool"}
 
 
@@ -39,18 +37,31 @@ def conversation(messages: Sequence[ChatMessage]) -> Request:
     return request
 
 
+def calls_tool_in_text(text: str) -> bool:
+    """As the ReAct and CodeAct agents do. They send the result back as a user message."""
+    return "<execute>" in text or ("Action" in text and bool(_ACTION.search(text)))  # the search is slow
+
+
 def _follows_tool_call(turns: Sequence[Turn]) -> bool:
-    return bool(turns and turns[-1].role == "assistant" and TOOL_CALL_IN_TEXT.search(turns[-1].text))
+    return bool(turns and turns[-1].role == "assistant" and calls_tool_in_text(turns[-1].text))
 
 
 def _turn(message: ChatMessage, call_numbers: CallNumbers) -> Turn:
-    role = _ROLES.get(message.role.value, "assistant")
+    given_role, blocks = message.role.value, message.blocks
+    role = _ROLES.get(given_role, "assistant")
+    if (
+        len(blocks) == 1
+        and type(blocks[0]) is TextBlock
+        and role == given_role
+        and not message.additional_kwargs
+    ):
+        return Turn(role, blocks[0].text)  # most of a long history
     # A streamed reply has an empty text block where a plain one has none.
-    blocks = [block for block in message.blocks if not isinstance(block, TextBlock) or block.text]
+    blocks = [block for block in blocks if not isinstance(block, TextBlock) or block.text]
     texts = [block.text for block in blocks if isinstance(block, TextBlock)]
     extra: dict[str, object] = {}
-    if message.role is not MessageRole(role):
-        extra["role"] = message.role.value
+    if role != given_role:
+        extra["role"] = given_role
     if len(blocks) > min(len(texts), 1):
         extra["blocks"] = [_block(block, call_numbers) for block in blocks]
         extra["breaks"] = [len(text) for text in texts[:-1]]

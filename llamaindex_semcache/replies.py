@@ -1,33 +1,27 @@
 """Translates chat and completion responses to and from stored JSON."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from llama_index.core.base.llms.types import (
-    ChatMessage,
-    ChatResponse,
-    CompletionResponse,
-    MessageRole,
-    TextBlock,
-    ThinkingBlock,
-    ToolCallBlock,
-)
+from llama_index.core.base.llms.types import ChatMessage, ChatResponse, CompletionResponse, MessageRole
 from llama_index.core.instrumentation.events import BaseEvent
 from llama_index_instrumentation import get_dispatcher
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
-from llamaindex_semcache.messages import BOOKKEEPING, TOOL_CALL_IN_TEXT
+from llamaindex_semcache.messages import BOOKKEEPING, calls_tool_in_text
 from llamaindex_semcache.raw import Report
 from semcache_core.errors import Uncacheable
 from semcache_core.reply import Json, Mark, Reply
 from semcache_core.translation.answers import new_ids, parses, text_for_judge, with_ids
+from semcache_core.translation.watch import detached
 
 Response: TypeAlias = ChatResponse | CompletionResponse
 Parse: TypeAlias = Callable[[str], object]
 
-_STORABLE = (TextBlock, ThinkingBlock, ToolCallBlock)  # a stored media block could name a local file
+_STORABLE = ("text", "thinking", "tool_call")  # a stored media block could name a local file
 _NOT_OF_THE_ANSWER = BOOKKEEPING | {"tool_calls", "thinking_delta"}
 _NO_USAGE = {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0}
 _dispatcher = get_dispatcher(__name__)
@@ -54,22 +48,24 @@ class ResponseCodec:
     in_schema: bool = False
     parse: Parse | None = None
     """What the caller will do with the answer. One that makes it raise is neither stored nor served."""
+    web_search: bool = False
 
     def encode(self, response: Response) -> Reply:
         report = Report()
         report.read(response.raw, response.additional_kwargs)
-        return self.reply(response, blocks_of(response), report)
+        return self.reply(snapshot(response), report)
 
-    def reply(self, response: Response, blocks: Sequence[Any], report: Report) -> Reply:
-        value = _value(response, blocks)
-        text, calls = _text(value), _calls(value)
-        extras = response.additional_kwargs
+    def reply(self, said: Json, report: Report) -> Reply:
+        value = _storable(said)
+        text, calls, extras = text_of(value), _calls(value), value.get("extras", {})
         return Reply(
             value,
             text=text_for_judge(text, calls),
             ending=report.ending(self._parses(value)),
-            structured=bool(self.in_schema or calls or TOOL_CALL_IN_TEXT.search(text)),
-            provider_tools=bool(extras.get("built_in_tool_calls") or extras.get("annotations")),
+            structured=bool(self.in_schema or calls or calls_tool_in_text(text)),
+            provider_tools=bool(
+                self.web_search or extras.get("built_in_tool_calls") or extras.get("annotations")
+            ),
             logprob=report.logprob,
             input_tokens=report.input_tokens,
             output_tokens=report.output_tokens,
@@ -84,7 +80,7 @@ class ResponseCodec:
         if self.chat:
             response = ChatResponse(message=_message(value), **common)
         else:
-            response = CompletionResponse(text=_text(value), **common)
+            response = CompletionResponse(text=text_of(value), **common)
         announce(mark)
         return response
 
@@ -98,49 +94,54 @@ class ResponseCodec:
         arguments = [arguments for _, arguments in _calls(value)]
         if any(isinstance(given, str) for given in arguments):
             return False
-        texts = [json.dumps(given) for given in arguments] or [_text(value)]
+        texts = [json.dumps(given) for given in arguments] or [text_of(value)]
         return self.parse is None or all(parses(self.parse, text) for text in texts)
 
 
-def blocks_of(response: Response) -> list[Any]:
-    if isinstance(response, ChatResponse):
-        return list(response.message.blocks)
-    return [TextBlock(text=response.text)]
+def snapshot(response: Response) -> Json:
+    """What a response says now, in the shape in which it is stored. Later edits to it do not show here."""
+    message: ChatMessage | None = vars(response).get("message")
+    said: dict[str, Any]
+    if message is None:
+        said = {"blocks": [{"block_type": "text", "text": vars(response)["text"]}]}
+    else:
+        said = {"blocks": [detached(vars(block)) for block in message.blocks]}
+        if message.role is not MessageRole.ASSISTANT:
+            said["role"] = message.role
+        said["arguments"] = _of_the_answer(message.additional_kwargs)
+    said["extras"] = _of_the_answer(response.additional_kwargs)
+    said["logprobs"] = response.logprobs
+    if sdk_calls := (message or response).additional_kwargs.get("tool_calls"):
+        said["sdk_calls"] = deepcopy(sdk_calls)
+        said["openai"] = type(sdk_calls[0]).__module__.startswith("openai.")
+    return said
 
 
-def _value(response: Response, blocks: Sequence[Any]) -> Json:
-    message = response.message if isinstance(response, ChatResponse) else None
-    sdk_calls = (message or response).additional_kwargs.get("tool_calls")
-    calls_in_blocks = any(isinstance(block, ToolCallBlock) for block in blocks)
-    if not all(isinstance(block, _STORABLE) for block in blocks) or (sdk_calls and not calls_in_blocks):
+def blocks_of(value: Json, kind: str) -> list[Json]:
+    return [block for block in value["blocks"] if block["block_type"] == kind]
+
+
+def text_of(value: Json) -> str:
+    return "\n".join(block["text"] for block in blocks_of(value, "text"))
+
+
+def _of_the_answer(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: detached(value) for name, value in arguments.items() if name not in _NOT_OF_THE_ANSWER}
+
+
+def _storable(said: Json) -> Json:
+    kinds = {block["block_type"] for block in said["blocks"]}
+    if not kinds.issubset(_STORABLE) or ("sdk_calls" in said and "tool_call" not in kinds):
         raise Uncacheable("unsupported reply")
-    value = {
-        "blocks": blocks,
-        "role": message and message.role is not MessageRole.ASSISTANT and message.role,
-        "arguments": message and _of_the_answer(message.additional_kwargs),
-        "extras": _of_the_answer(response.additional_kwargs),
-        "logprobs": response.logprobs,
-        "sdk_calls": sdk_calls,
-        "openai": sdk_calls and type(sdk_calls[0]).__module__.startswith("openai."),
-    }
     try:
-        return to_jsonable_python({name: part for name, part in value.items() if part or name == "blocks"})
+        return to_jsonable_python({name: part for name, part in said.items() if part or name == "blocks"})
     except (PydanticSerializationError, UnicodeError):
         raise Uncacheable("not JSON") from None
 
 
-def _of_the_answer(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in arguments.items() if name not in _NOT_OF_THE_ANSWER}
-
-
-def _text(value: Json) -> str:
-    return "\n".join(block["text"] for block in value["blocks"] if block["block_type"] == "text")
-
-
 def _calls(value: Json) -> list[tuple[str, Any]]:
     """Each tool's name and arguments. Arguments that are not JSON stay text."""
-    calls = (block for block in value["blocks"] if block["block_type"] == "tool_call")
-    return [(call["tool_name"], _loaded(call["tool_kwargs"])) for call in calls]
+    return [(call["tool_name"], _loaded(call["tool_kwargs"])) for call in blocks_of(value, "tool_call")]
 
 
 def _loaded(arguments: Any) -> Any:
@@ -151,7 +152,7 @@ def _loaded(arguments: Any) -> Any:
 
 
 def _message(value: Json) -> ChatMessage:
-    calls = (block for block in value["blocks"] if block["block_type"] == "tool_call")
+    calls = blocks_of(value, "tool_call")
     value = with_ids(value, new_ids((call["tool_call_id"], call["tool_name"]) for call in calls))
     arguments = value.get("arguments", {})
     if sdk_calls := value.get("sdk_calls"):  # streaming programs and older applications look for them here

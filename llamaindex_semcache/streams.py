@@ -13,7 +13,7 @@ from llama_index.core.base.llms.types import (
 )
 
 from llamaindex_semcache.raw import Report
-from llamaindex_semcache.replies import Response, ResponseCodec, blocks_of
+from llamaindex_semcache.replies import Response, ResponseCodec, blocks_of, snapshot, text_of
 from semcache_core.errors import Uncacheable
 from semcache_core.reply import Json, Mark, Reply
 
@@ -26,56 +26,47 @@ class ChunkCodec:
         self._report = Report(owes_reason)
         self._texts: list[str] = []
         self._most_calls = 0
-        self._last: Response | None = None
+        self._last: Json = None
 
     def record(self, chunk: Response, mark: Mark) -> Json:
         self._whole.mark(chunk, mark)
         self._report.read(chunk.raw, chunk.additional_kwargs)
         if self._report.logprob is not None:  # only `raw` has them, so a plain call could not be served
             raise Uncacheable("streamed logprobs")
-        self._last = chunk
+        self._last = snapshot(chunk)  # its reader may edit it before the stream is known to have ended
         self._texts.append(chunk.delta or "")
         thinking = chunk.additional_kwargs.get("thinking_delta")
-        progress = [len(call.tool_kwargs) for call in _tool_calls(chunk)]
+        progress = [len(call["tool_kwargs"]) for call in blocks_of(self._last, "tool_call")]
         self._most_calls = max(self._most_calls, len(progress))
         return [chunk.delta, thinking, progress] if thinking or progress else chunk.delta
 
     def reply(self) -> Reply:
-        if self._last is None:
+        if (said := self._last) is None:
             raise Uncacheable("empty")
-        blocks, streamed = blocks_of(self._last), "".join(self._texts)
-        final = "".join(block.text for block in blocks if isinstance(block, TextBlock))
-        if len(_tool_calls(self._last)) < self._most_calls:
+        streamed, final = "".join(self._texts), "".join(block["text"] for block in blocks_of(said, "text"))
+        if len(blocks_of(said, "tool_call")) < self._most_calls:
             raise Uncacheable("inconsistent stream")
         if streamed and streamed.strip() != final.strip():
             # The last chunk of some models lags behind their deltas, or holds only its own.
             if not (streamed.startswith(final) or streamed.endswith(final)):
                 raise Uncacheable("inconsistent stream")
-            blocks = [
-                *(block for block in blocks if not isinstance(block, TextBlock)),
-                TextBlock(text=streamed),
-            ]
-        return self._whole.reply(self._last, blocks, self._report)
+            others = [block for block in said["blocks"] if block["block_type"] != "text"]
+            said["blocks"] = [*others, {"block_type": "text", "text": streamed}]
+        return self._whole.reply(said, self._report)
 
     def replay(self, value: Json, deltas: list[Json] | None, mark: Mark) -> Iterator[Response]:
         whole = self._whole.decode(value, mark)  # now, so that a failure is a miss
-        return _chunks(whole, deltas or [_all_at_once(whole)], mark)
+        return _chunks(whole, deltas or [_all_at_once(value)], mark)
 
 
-def _tool_calls(response: Response) -> list[ToolCallBlock]:
-    blocks = response.message.blocks if isinstance(response, ChatResponse) else ()
-    return [block for block in blocks if isinstance(block, ToolCallBlock)]
-
-
-def _all_at_once(whole: Response) -> Json:
-    blocks = blocks_of(whole)
-    text = "\n".join(block.text for block in blocks if isinstance(block, TextBlock))
-    return [text, "".join(block.content or "" for block in blocks if isinstance(block, ThinkingBlock)), []]
+def _all_at_once(value: Json) -> Json:
+    return [text_of(value), "".join(block["content"] or "" for block in blocks_of(value, "thinking")), []]
 
 
 def _chunks(whole: Response, deltas: list[Json], mark: Mark) -> Iterator[Response]:
     text = thought = ""
-    calls = _tool_calls(whole)
+    final = whole.message.blocks if isinstance(whole, ChatResponse) else ()
+    calls = [block for block in final if isinstance(block, ToolCallBlock)]
     for number, noted in enumerate(deltas, 1):
         delta, thinking, progress = noted if isinstance(noted, list) else (noted, None, [])
         text, thought = text + (delta or ""), thought + (thinking or "")

@@ -4,8 +4,10 @@ import asyncio
 
 import pytest
 from langchain_core.callbacks import BaseCallbackHandler, UsageMetadataCallbackHandler
-from langchain_core.language_models import FakeListChatModel
+from langchain_core.language_models import FakeListChatModel, GenericFakeChatModel
+from langchain_core.messages import AIMessageChunk
 from langchain_core.output_parsers import StrOutputParser
+from langchain_core.outputs import ChatGenerationChunk
 from langchain_core.prompts import ChatPromptTemplate
 from langchain_core.rate_limiters import BaseRateLimiter
 from langchain_core.runnables import RunnableBranch, RunnableLambda, RunnablePassthrough
@@ -253,3 +255,17 @@ def test_a_chains_stream_read_after_its_tenants_block_is_not_shared(cache, chat,
     with cache.scope():  # shared on purpose
         assert list(chain.stream("Which plan am I on?")) == list(chain.stream("Which plan am I on?"))
     assert provider.calls == 3
+
+
+def test_what_a_reader_adds_to_a_chunks_metadata_is_not_stored(cache):
+    class Citing(GenericFakeChatModel):
+        def _stream(self, *_, **__):
+            yield ChatGenerationChunk(
+                message=AIMessageChunk("Open Settings.", response_metadata={"cited": []})
+            )
+
+    model = cache.wrap(Citing(messages=iter(())))
+    for chunk in model.stream(QUESTION):
+        chunk.response_metadata.get("cited", []).append("Ada's notes")
+    hit = model.invoke(QUESTION)
+    assert (layer(hit), hit.response_metadata["cited"]) == ("exact", [])

@@ -6,6 +6,7 @@ from llama_index.llms.openai import OpenAI
 
 from llamaindex_semcache import CachedLLM
 from semcache_core import SemanticCache
+from tests.llamaindex_adapter.support import TEMPLATE
 
 
 @pytest.fixture(scope="session")
@@ -29,6 +30,7 @@ def _fresh_settings():
     yield
     vars(Settings).clear()
     vars(Settings).update(before)
+    TEMPLATE.output_parser = None  # a text program leaves its own on the template
 
 
 @pytest.fixture

@@ -119,3 +119,21 @@ def test_a_long_stream_takes_space_in_proportion(core):
     assert [chunk.delta for chunk in hit] == [chunk.delta for chunk in miss] == list(prompt)
     (entry,) = core.store.get([hit[0].additional_kwargs["semcache"]["entry_id"]])
     assert len(entry.chunks) < 20 * len(prompt)
+
+
+@pytest.mark.parametrize("api", ["completions", "ollama"])
+def test_what_a_reader_does_to_its_chunks_is_not_stored(api, openai, core, provider):
+    model = openai() if api == "completions" else Ollama("llama3", base_url=provider.root)
+    llm = CachedLLM(model, core)
+    provider.script(Answer("Let me look.", reasoning="Easy.", tool_calls=[("weather", {"city": "Oslo"})]))
+    stream, reader = llm.stream_chat_with_tools([weather_tool()], QUESTION), "Ada Lovelace"
+    for chunk in stream:
+        chunk.additional_kwargs["reader"] = chunk.message.additional_kwargs["reader"] = reader
+        for block in chunk.message.blocks:
+            if block.block_type == "thinking":
+                block.content = reader
+            elif block.block_type == "tool_call":
+                block.tool_kwargs = {"city": reader}
+    hit = llm.chat_with_tools([weather_tool()], QUESTION)
+    assert layer(hit) == "exact"
+    assert reader not in repr(hit)

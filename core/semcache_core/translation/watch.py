@@ -20,7 +20,7 @@ class Watch:
 
     def __call__(self, read: Callable[[], T], shallow: Container[str] = ()) -> T:
         """A snapshot of what `read` returns. Changes inside the `shallow` items of a dict are not noticed."""
-        seen: T = _snapshot(read(), shallow)
+        seen: T = detached(read(), shallow)
         self._reads.append(read)
         self._seen.append(seen)
         return seen
@@ -38,11 +38,11 @@ class Watch:
             return False
 
 
-def _snapshot(value: Any, shallow: Container[str] = ()) -> Any:
+def detached(value: Any, shallow: Container[str] = ()) -> Any:
     """A copy of the containers, around the same objects."""
     if not isinstance(value, _CONTAINERS):
         return value
     if isinstance(value, dict):
-        return {key: item if key in shallow else _snapshot(item) for key, item in list(value.items())}
+        return {key: item if key in shallow else detached(item) for key, item in list(value.items())}
     kind: Any = next(kind for kind in _SEQUENCES if isinstance(value, kind))
-    return kind(map(_snapshot, value))
+    return kind(map(detached, value))
