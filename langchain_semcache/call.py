@@ -36,9 +36,6 @@ class Call:
         settings, codec.expected = identity.call(arguments) if arguments else identity.plain_call
         request = Request(
             format="langchain text",
-            model=settings.name,
-            provider=settings.provider,
-            parameters=settings.parameters,
             scope=self._scope(),
             may_run_late="langgraph_node" in self.metadata,  # an agent's stream makes plain calls
         )
@@ -46,7 +43,7 @@ class Call:
             request.message = self.prompt
         else:
             _add_conversation(request, self.prompt, settings.in_force)
-        request.history = [*request.history, *settings.instructions]
+        settings.add_to(request)
         return request
 
     def _scope(self) -> Scope:

@@ -32,7 +32,7 @@ class ModelIdentity(Identity):
     def call(self, arguments: Mapping[str, Any]) -> tuple[Settings, Expectations]:
         """The settings of one call, and the kind of reply that they ask for."""
         settings = self.settings(arguments)
-        if settings.in_force.get("conversation") or settings.in_force.get("container"):
+        if settings.is_stateful:
             raise Uncacheable("state kept by the provider")
         return settings, Expectations.of(settings.in_force, self.is_remote)
 

@@ -20,6 +20,7 @@ from semcache_core.translation.answers import (
     mean_logprob,
     new_ids,
     parses,
+    searches_web,
     text_for_judge,
     with_ids,
     worst,
@@ -63,7 +64,7 @@ class Expectations(NamedTuple):
             json=asks_for_json(settings),
             finish_reason=is_remote,
             choices=settings.get("n", 1) if is_remote else 1,
-            web_search="web_search_options" in settings,
+            web_search=searches_web(settings),
             blocks=settings.get("output_version") == "v1",
         )
 

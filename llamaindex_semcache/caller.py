@@ -19,7 +19,7 @@ from llama_index.core.base.llms.types import (
 )
 from llama_index.core.llms import LLM
 
-from llamaindex_semcache.identity import ModelIdentity, resolve
+from llamaindex_semcache.identity import ModelIdentity, resolve, stated_settings
 from llamaindex_semcache.messages import conversation
 from llamaindex_semcache.parsers import latest
 from llamaindex_semcache.prompts import Occasion
@@ -29,7 +29,7 @@ from semcache_core import SemanticCache
 from semcache_core.errors import Uncacheable
 from semcache_core.request import Request
 from semcache_core.scope import Scope
-from semcache_core.translation.answers import asks_for_json
+from semcache_core.translation.answers import asks_for_json, searches_web
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,10 +94,9 @@ class Caller:
         else:
             request = conversation(prompt)
         given = ModelIdentity.of(binding.llm, binding.identity).settings(arguments)
-        if given.in_force.get("track_previous_responses") or given.in_force.get("conversation"):
+        if given.is_stateful:
             raise Uncacheable("stateful model")
-        request.model, request.provider, request.parameters = given.name, given.provider, given.parameters
-        request.history = [*request.history, *given.instructions]
+        given.add_to(request)
         if given.parameters.get("system_prompt") == request.system:  # leave it to `ignore_system_prompt`
             request.parameters = {**given.parameters, "system_prompt": True}
         self.occasion.annotate(request, binding.scope, binding.core.options.extract_question is not None)
@@ -133,14 +132,13 @@ class Caller:
         latest.set(None)
         request = binding.core.calls.describe(self.request, prompt, arguments)
         ask = partial(getattr(binding.llm, method), prompt, **arguments)
-        in_json = asks_for_json(arguments) or asks_for_json(vars(binding.llm).get("additional_kwargs") or {})
+        stated = stated_settings(binding.llm, arguments)
+        in_json, web_search = any(map(asks_for_json, stated)), any(map(searches_web, stated))
         parse = self.parse or (json.loads if in_json else None)
-        codec = ResponseCodec(method.endswith("chat"), self.in_schema or in_json, parse)
-        return (
-            request,
-            ask,
-            ChunkCodec(codec, ModelIdentity.integrates(binding.llm)) if "stream" in method else codec,
-        )
+        codec = ResponseCodec(method.endswith("chat"), self.in_schema or in_json, parse, web_search)
+        if "stream" in method:
+            return request, ask, ChunkCodec(codec, ModelIdentity.integrates(binding.llm))
+        return request, ask, codec
 
 
 _BASIC_METHODS = [

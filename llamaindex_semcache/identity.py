@@ -61,6 +61,13 @@ def resolve(llm: LLM) -> None:
         llm.metadata  # noqa: B018
 
 
+def stated_settings(llm: LLM, arguments: Mapping[str, Any]) -> list[Mapping[str, Any]]:
+    """Each place where a setting may be given. Integrations differ on which of them wins."""
+    fields = vars(llm)
+    groups = (fields.get("additional_kwargs"), fields.get("model_kwargs"))
+    return [arguments, fields, *(group for group in groups if isinstance(group, dict))]
+
+
 def model_name(llm: LLM) -> str:
     names = (value for name, value in vars(llm).items() if role_of(name) == "name")
     return next((name for name in names if name and isinstance(name, str)), type(llm).__name__)

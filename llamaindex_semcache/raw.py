@@ -1,11 +1,11 @@
 """Reads what only the provider's own response says: how the answer ended, and what it cost."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from semcache_core.reply import Ending
-from semcache_core.translation.answers import at, how_it_ended, mean_logprob
+from semcache_core.translation.answers import at, fields_of, how_it_ended, mean_logprob
 
 _FINISH_REASONS = (
     ("done_reason",),  # Ollama
@@ -38,18 +38,19 @@ class Report:
         return how_it_ended(self.reason, owed=self.owes_reason, refused=self.refused, parsed=parsed)
 
     def read(self, raw: Any, additional: Mapping[str, Any]) -> None:
+        if raw is None and additional.keys() <= {"semcache"}:
+            return
         if additional.get("refusal"):
             self.refused = True
         if choice := at(raw, "choices", 0):
             self._read_choice(choice)
         elif at(raw, "object") == "response" or at(raw, "response", "object") == "response":
             self.owes_reason, self.reason = True, at(raw, "status") or at(raw, "response", "status")
-        elif raw is not None or additional:
-            reasons = (at(source, *path) for source in (raw, additional) for path in _FINISH_REASONS)
-            self.reason = next(filter(None, reasons), self.reason)
-        if usage := next(filter(None, (at(raw, *path) for path in _USAGES)), additional):
-            self.input_tokens = _count(usage, _INPUT_TOKENS) or self.input_tokens
-            self.output_tokens = _count(usage, _OUTPUT_TOKENS) or self.output_tokens
+        else:
+            self.reason = _first(raw, _FINISH_REASONS) or _first(additional, _FINISH_REASONS) or self.reason
+        usage = fields_of(_first(raw, _USAGES) or additional)
+        self.input_tokens = _count(usage, _INPUT_TOKENS) or self.input_tokens
+        self.output_tokens = _count(usage, _OUTPUT_TOKENS) or self.output_tokens
 
     def _read_choice(self, choice: Any) -> None:
         self.owes_reason, self.reason = True, at(choice, "finish_reason") or self.reason
@@ -59,5 +60,16 @@ class Report:
             self.logprob = logprob
 
 
-def _count(usage: Any, names: tuple[str, ...]) -> int:
-    return next((count for name in names if isinstance(count := at(usage, name), int)), 0)
+def _first(source: Any, paths: Iterable[tuple[Any, ...]]) -> Any:
+    fields = fields_of(source)
+    for path in paths:
+        if path[0] in fields and (found := at(fields, *path)):
+            return found
+    return None
+
+
+def _count(usage: Mapping[str, Any], names: Iterable[str]) -> int:
+    for name in names:
+        if name in usage and isinstance(count := usage[name], int):
+            return count
+    return 0

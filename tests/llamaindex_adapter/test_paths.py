@@ -298,3 +298,19 @@ def test_warm_preloads_chat_and_complete(llm, provider):
         assert [chunk.delta for chunk in llm.stream_complete(QUESTION)] == ["Open Settings."]
     assert provider.calls == 0
     assert layer(llm.complete(QUESTION)) == "miss"
+
+
+def test_json_mode_on_the_model_is_structured_output(core, provider):
+    llm = CachedLLM(Ollama("llama3", base_url=provider.root, json_mode=True), core)
+    provider.script(Answer('{"action": '), Answer('{"action": "Go"}'), Answer('{"action": "Stay"}'))
+    asked = (QUESTION, QUESTION, QUESTION, PARAPHRASE)
+    assert [layer(llm.complete(question)) for question in asked] == ["miss", "miss", "exact", "miss"]
+
+
+@pytest.mark.parametrize("on_model", [False, True])
+def test_the_answer_of_a_web_search_is_not_stored(on_model, openai, core, provider):
+    search = {"web_search_options": {}}
+    llm = CachedLLM(openai(additional_kwargs=search if on_model else {}), core)
+    for _ in range(2):
+        llm.complete(QUESTION, **({} if on_model else search))
+    assert provider.calls == 2

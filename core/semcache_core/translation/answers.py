@@ -8,7 +8,7 @@ from typing import Any
 
 from semcache_core.reply import Ending, Json, ending
 
-_FORMAT_SETTINGS = {"response_format", "response_schema", "format", "text", "output_config"}
+_FORMAT_SETTINGS = {"response_format", "response_schema", "format", "text", "output_config", "json_mode"}
 _ID_KEYS = frozenset({"id", "call_id", "tool_call_id", "tool_use_id"})
 _USER_DATA_KEYS = frozenset({"args", "input", "parsed", "tool_kwargs"})
 
@@ -16,6 +16,11 @@ _USER_DATA_KEYS = frozenset({"args", "input", "parsed", "tool_kwargs"})
 def asks_for_json(settings: Mapping[str, Any]) -> bool:
     """Whether a call's parameters ask for JSON, in any provider's way."""
     return any(_is_json(name, settings[name]) for name in _FORMAT_SETTINGS & settings.keys())
+
+
+def searches_web(settings: Mapping[str, Any]) -> bool:
+    """OpenAI's chat API may leave no trace of a search in the reply."""
+    return "web_search_options" in settings
 
 
 def text_for_judge(text: str, calls: Iterable[tuple[str, Json]]) -> str:
@@ -61,8 +66,12 @@ def at(value: Any, *path: str | int) -> Any:
         if isinstance(step, int):
             value = value[step] if isinstance(value, list) and value else None
         else:
-            value = (value if isinstance(value, dict) else getattr(value, "__dict__", {})).get(step)
+            value = fields_of(value).get(step)
     return value
+
+
+def fields_of(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else getattr(value, "__dict__", {})
 
 
 class CallNumbers(dict[str, str]):
@@ -98,7 +107,7 @@ def _is_json(name: str, value: object) -> bool:
         if name in ("text", "output_config"):
             return _is_json("format", value.get("format"))
         return value.get("type") != "text"
-    return isinstance(value, type) or value == "json"
+    return bool(value) if name == "json_mode" else isinstance(value, type) or value == "json"
 
 
 def _id_like(old: str) -> str:

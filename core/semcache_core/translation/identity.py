@@ -15,7 +15,7 @@ from pydantic import BaseModel
 
 from semcache_core.errors import Uncacheable
 from semcache_core.keys import digest
-from semcache_core.request import Turn, without_tracing
+from semcache_core.request import Request, Turn, without_tracing
 from semcache_core.translation.classes import study
 from semcache_core.translation.clients import SDKS, Fact, client_facts
 from semcache_core.translation.code import name_of, package_of
@@ -36,10 +36,16 @@ class Settings:
     """Each parameter as it was given, wherever that was."""
 
     @property
-    def instructions(self) -> list[Turn]:
-        """A system prompt given as a parameter, which may set a task that depends on the wording."""
-        given = map(self.in_force.get, ("instructions", "system", "system_instruction"))
-        return [Turn("system", text) for text in given if text and isinstance(text, str)]
+    def is_stateful(self) -> bool:
+        """Whether the answer depends on something that the provider keeps."""
+        return any(map(self.in_force.get, ("conversation", "container", "track_previous_responses")))
+
+    def add_to(self, request: Request) -> None:
+        request.model, request.provider, request.parameters = self.name, self.provider, self.parameters
+        # A system prompt given as a parameter may set a task that depends on the wording.
+        for name in ("instructions", "system", "system_instruction"):
+            if name in self.in_force and (text := self.in_force[name]) and isinstance(text, str):
+                request.history = [*request.history, Turn("system", text)]
 
 
 class Identity(ABC):
