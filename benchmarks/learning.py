@@ -18,6 +18,7 @@ from semcache_core.models import OnnxEmbedder
 FITTED_ON = {"banking77": 8000, "bitext": 4000}
 THRESHOLDS = np.linspace(0.7, 1, 61)
 SHORT = (1000, 3000)
+STAGES = ("exact", "embed", "search", "decide")
 # Traffic, budget, and how often the judge errs (None: no judge, so answers are compared for equality).
 CASES = [
     *(("banking77", budget, None) for budget in (0.01, 0.005, 0.02, 0.05)),
@@ -189,43 +190,22 @@ def plot(results, path):
     figure.savefig(path, dpi=110)
 
 
-def timing(rows, embedder):
-    """Medians over the second half of the traffic. Embedding is left out: it is the same in both modes."""
+def timing(rows):
+    """Times over the second half of the traffic, with the embedder run afresh for each request."""
     table = []
     for mode, options in (("default", {}), ("1% budget", {"max_false_hit_rate": 0.01})):
         events = []
         with (
             tempfile.TemporaryDirectory() as folder,
-            open_cache(folder, embedder, on_event=events.append, **options) as cache,
+            open_cache(folder, "default", on_event=events.append, **options) as cache,
         ):
             replay(cache, rows)
-        late = [event for event in events[len(rows) // 2 :] if "search" in event.seconds]
-        for label, chosen in (("all", late), ("hits", [event for event in late if event.layer != "miss"])):
-            stages = np.array([[event.seconds[stage] for stage in ("search", "decide")] for event in chosen])
-            if chosen:
-                totals = stages.sum(axis=1)
-                times = *np.median(stages, axis=0), np.median(totals), totals.mean()
-                table.append([mode, label, len(chosen), *map(ms, times)])
-    print_table(["Mode", "Lookups", "Count", "Search p50", "Decide p50", "Both p50", "Both, mean"], table)
-
-
-def fit(data, embedder):
-    """Prints starting weights for `matching/learning/risk.py`, from the labels that replays collect."""
-    from semcache_core.matching.learning import Learner, risk
-    from semcache_core.matching.learning.segment import labels_in
-
-    collected = []
-    for shuffle, name in enumerate(["banking77"] * 4 + ["bitext"]):
-        rows = random.Random(shuffle).sample(traffic(data, name)[: FITTED_ON[name]], FITTED_ON[name])
-        with (
-            tempfile.TemporaryDirectory() as folder,
-            open_cache(folder, embedder, max_false_hit_rate=0.01, seed=shuffle) as cache,
-        ):
-            replay(cache, rows)
-            collected += map(labels_in, cache.store.read_notes(Learner.NOTES).values())
-    labels = np.concatenate(collected)
-    weights = risk.fit(labels["features"].astype(float), labels["wrong"].astype(float), stiffness=2)
-    print(json.dumps(dict(zip(risk.STARTING_WEIGHTS, weights.round(2).tolist(), strict=True)), indent=4))
+        late = [event.seconds for event in events[len(rows) // 2 :] if "search" in event.seconds]
+        stages = np.array([[seconds[stage] for stage in STAGES] for seconds in late])
+        lookups = stages.sum(axis=1)
+        times = *np.median(stages[:, 1:], axis=0), lookups.mean(), np.percentile(lookups, 99)
+        table.append([mode, *map(ms, times)])
+    print_table(["Mode", "Embed p50", "Search p50", "Decide p50", "Mean lookup", "p99"], table)
 
 
 def measure(args, embedder):
@@ -255,15 +235,10 @@ def main():
     parser.add_argument("--keep", type=Path, help="save each run in this file, and resume from it")
     parser.add_argument("--plot", type=Path, help="draw Banking77's results in this file")
     parser.add_argument("--timing", action="store_true", help="time the decision instead")
-    parser.add_argument("--fit", action="store_true", help="fit the starting weights instead")
     args = parser.parse_args()
-    embedder = remembering_embedder()
-    embedder.load()
-    if args.fit:
-        return fit(args.data, embedder)
     if args.timing:
-        return timing(requests(args.data, "banking77", 0, args.requests), embedder)
-    results = measure(args, embedder)
+        return timing(requests(args.data, "banking77", 0, args.requests))
+    results = measure(args, remembering_embedder())
     header = [
         "Traffic",
         "Budget",

@@ -9,12 +9,12 @@ from semcache_core.models import as_embedder
 ORDERS = [f"cancel order {number}" for number in (123, 456, 789)]
 
 
-def ruling(question, allies, answer="cancel_order", rival=None, **options):
+def ruling(question, allies, answer="cancel_order", rival=None, rival_asks="cancel order 999", **options):
     def neighbour(text, similarity):
         return Neighbour(Entry(id=text, scope="", question=text, value="", text=answer), similarity)
 
     near = [neighbour(text, 0.95 - 0.01 * place) for place, text in enumerate(allies)]
-    rivals = [neighbour("cancel order 999", rival)] if rival else []
+    rivals = [neighbour(rival_asks, rival)] if rival else []
     around = Neighbourhood(near, rivals, support=1, opposition=0, novelty=0, confusion=0)
     return rule(Matcher(as_embedder("default"), None, **options), question, around)
 
@@ -46,6 +46,36 @@ def test_negation_yields_only_to_an_entry_that_is_negated_too():
     assert ruling("my card is not working", allies).veto.kind == "negation"
     found = ruling("my card is not working", [*allies, "the card does not work"])
     assert (found.veto, found.neighbour.entry.question) == (None, "the card does not work")
+
+
+def test_an_entry_that_is_negated_too_counts_unless_a_nearer_such_entry_disagrees():
+    allies = ["my card is broken", "my card is failing", "the card does not work"]
+    assert ruling("my card is not working", allies, rival=0.945).veto is None  # that rival is not negated
+    contradicted = ruling("my card is not working", allies, rival=0.945, rival_asks="my card will not work")
+    assert contradicted.veto.kind == "negation"
+
+
+@pytest.mark.parametrize(
+    ("question", "others", "witness", "kind"),
+    [
+        (
+            "how do I disable backups",
+            ["how do I enable backups", "enable backups"],
+            "disable backups",
+            "opposites",
+        ),
+        (
+            "flights from London to Paris",
+            ["flights from Paris to London", "find flights from Paris to London"],
+            "find flights from London to Paris",
+            "direction",
+        ),
+    ],
+)
+def test_a_reversed_meaning_yields_only_to_an_entry_that_is_reversed_too(question, others, witness, kind):
+    assert ruling(question, others).veto.kind == kind
+    found = ruling(question, [*others, witness])
+    assert (found.veto, found.neighbour.entry.question) == (None, witness)
 
 
 def test_a_lone_entry_overrules_no_veto():

@@ -188,7 +188,7 @@ class Pipeline:
 
     def forget(self) -> None:
         """Drop all that this process remembers of past requests."""
-        self.reader.aliases.clear()
+        self.reader.forget()
         self.keyer.forget()
         self.observer.forget()
         if self.learner:

@@ -1,13 +1,13 @@
 """Finds the entry that answers a request: by its id, by an alias, or by meaning."""
 
-from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from semcache_core.engine.backends import Backends
 from semcache_core.engine.keyer import instructions
+from semcache_core.engine.vectors import KnownVectors
 from semcache_core.engine.write_behind import WriteBehind
-from semcache_core.entry import Entry, Neighbour
+from semcache_core.entry import Entry, Neighbour, Vector
 from semcache_core.keys import segment
 from semcache_core.lookup import Key, Layer, Lookup
 from semcache_core.matching.matcher import Matcher
@@ -44,6 +44,7 @@ class Reader:
     ):
         self._backends, self._queue, self._matcher, self._learner = backends, queue, matcher, learner
         self.aliases: Recent[str, Alias] = Recent(MAX_ALIASES)
+        self._vectors = KnownVectors()
 
     def by_id(self, lookup: Lookup, key: Key) -> None:
         alias = self._alias(key, lookup.request.scope)
@@ -69,17 +70,14 @@ class Reader:
         if scope.refresh:
             return
         route = route.with_threshold(scope.threshold)
-        limit, floor = TOP_K, route.lowest_similarity
-        if self._learner:
-            limit, floor = self._learner.NEIGHBOURS, scope.threshold or self._learner.FLOOR
         with lookup.timing("search"):
-            found = self._queue.search(
-                key.scope, vector, limit=limit, threshold=floor, now=lookup.now, vectors=bool(self._learner)
-            )
+            found = self._nearest(lookup, key, vector, route)
         with lookup.timing("decide"):
             found = [near for near in found if self._may_answer(near.entry, lookup, key)]
             verdict = self._decide(lookup, key, found, route)
         lookup.layer, lookup.reason, lookup.detail = verdict.layer, verdict.reason, verdict.detail
+        if self._learner and not lookup.matched:
+            self._vectors.put(key.id, vector)
         if verdict.neighbour:
             entry, similarity = verdict.neighbour.entry, min(verdict.neighbour.similarity, 1.0)
             lookup.match = Neighbour(entry, similarity)
@@ -88,6 +86,17 @@ class Reader:
                     entry.id, entry.started_at, key.scope, lookup.layer, similarity, scope.threshold
                 )
                 self.aliases.put(key.id, alias)
+
+    def forget(self) -> None:
+        self.aliases.clear()
+        self._vectors.clear()
+
+    def _nearest(self, lookup: Lookup, key: Key, vector: Vector, route: RouteOptions) -> list[Neighbour]:
+        search = partial(self._queue.search, key.scope, vector, now=lookup.now)
+        if self._learner is None:
+            return search(limit=TOP_K, threshold=route.lowest_similarity, vectors=False)
+        floor = lookup.request.scope.threshold or self._learner.FLOOR
+        return self._vectors.around(partial(search, limit=self._learner.NEIGHBOURS, threshold=floor))
 
     def _alias(self, key: Key, scope: Scope) -> Alias | None:
         # The learner weighs every non-exact hit against its budget afresh.
@@ -100,10 +109,10 @@ class Reader:
         cited = lookup.request.scope.documents
         if entry.question == key.question and (not cited or cited == entry.documents):
             return True
-        if any(entry.documents.get(document, version) != version for document, version in cited.items()):
+        if cited and any(entry.documents.get(name, version) != version for name, version in cited.items()):
             return False
         # Invalidating a question or a document also stops older entries from answering for it.
-        return not self._backends.store.revoked(replace(entry, question=key.question, documents=cited))
+        return not self._backends.store.revoked(entry, question=key.question, documents=cited)
 
     def _exact_only(self, lookup: Lookup, key: Key, route: RouteOptions) -> str | None:
         if self._matcher is None or route.exact_only or lookup.request.scope.exact_only:

@@ -4,12 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise, product
 
 from semcache_core.matching.alignment import Alignment, Side
 from semcache_core.matching.english import english, words_of
 from semcache_core.matching.order import changed_preposition, shuffled_words, swapped_terms
-from semcache_core.matching.reading import ROLES, Mention, Reading
+from semcache_core.matching.reading import ROLES, Mention, Reading, read
 from semcache_core.matching.terms import Link, Term, are_opposed
 from semcache_core.matching.tokens import BREAK
 
@@ -319,6 +320,13 @@ GUARDS: tuple[Callable[[Alignment], Iterator[Veto]], ...] = (
 def vetoes(pair: Alignment) -> Iterator[Veto]:
     for guard in GUARDS:
         yield from guard(pair)
+
+
+@lru_cache(maxsize=8192)
+def particulars(question: str) -> tuple[int, frozenset[str]]:
+    """Its negations and values. Comparing these is a quick guess at whether the hard guards would object."""
+    mentions = read(question).mentions
+    return len(_texts(mentions, "negation")), frozenset(_texts(mentions, "number", "identifier", "date"))
 
 
 def vetoes_in_any_language(a: str, b: str) -> Iterator[Veto]:

@@ -83,8 +83,8 @@ class BaseStore(ABC):
             ids = points.first(schema.was_hit(), limit, "rank", reverse=True) if limit > 0 else {}
         return sorted(self.get(list(ids)), key=lambda entry: -entry.hits)
 
-    def revoked(self, entry: Entry) -> bool:
-        return self._revocations.cover(entry)
+    def revoked(self, entry: Entry, **changes: Any) -> bool:
+        return self._revocations.cover(entry, changes)
 
     def put(self, entries: Sequence[Entry]) -> None:
         with self._writing() as points:

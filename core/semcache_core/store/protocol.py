@@ -62,8 +62,8 @@ class Store(Protocol):
     def invalidate(self, selector: Selector) -> None:
         """Revoke, for every process, the selected entries started before now, even if not yet written."""
 
-    def revoked(self, entry: Entry) -> bool:
-        """Whether an invalidation known at the last read covers this entry, stored or not. No network."""
+    def revoked(self, entry: Entry, **changes: Any) -> bool:
+        """Whether an invalidation known at the last read covers this entry, so changed. No network."""
 
     def maintain(self, now: float, max_entries: int, eviction: Eviction) -> Upkeep:
         """One short step of purging, eviction, indexing and reclaiming disk."""

@@ -1,9 +1,10 @@
 """Invalidations as rules, and the in-memory index that every read is checked against."""
 
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from math import inf
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from semcache_core.entry import Entry
 from semcache_core.store.schema import DOCUMENT, TAGGED, Where, tag, tagged, version_tag, within
@@ -72,9 +73,10 @@ class Revocations:
         else:
             self._deciding[key] = latest, spared, max(other, rule.before)
 
-    def cover(self, entry: Entry) -> bool:
+    def cover(self, entry: Entry, changes: Mapping[str, Any] | None = None) -> bool:
         if entry.started_at > self._latest:
             return False
+        entry = replace(entry, **changes) if changes else entry
         for shape in self._shapes:
             key = "".join([tag(kind, getattr(entry, TAGGED[kind])) for kind in shape if kind != DOCUMENT])
             if shape[-1] == DOCUMENT:

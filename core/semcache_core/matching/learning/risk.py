@@ -7,25 +7,25 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 
-# Where every segment starts. `benchmarks/learning.py --fit` prints these.
+# Where every segment starts. `scripts/fit_risk.py` prints these.
 STARTING_WEIGHTS = {
-    "bias": -0.54,
-    "support": -1.51,
-    "opposition": 1.35,
-    "novelty": 0.6,
-    "confusion": 0.19,
-    "distance": -0.58,
-    "margin": 0.02,
-    "odds": -0.63,
-    "allies": -0.04,
-    "allied words": -0.34,
-    "unseen words": 0.32,
-    "word odds": -0.39,
-    "surprise": 0.36,
-    "soft vetoes": 0.0,
-    "overruled veto": -0.08,
-    "verifier accepts": -0.53,
-    "verifier refuses": 0.38,
+    "bias": -0.6,
+    "support": -1.46,
+    "opposition": 1.21,
+    "novelty": 0.51,
+    "confusion": 0.24,
+    "distance": -0.59,
+    "margin": 0.06,
+    "odds": -0.69,
+    "allies": -0.05,
+    "allied words": -0.36,
+    "unseen words": 0.31,
+    "word odds": -0.41,
+    "surprise": 0.39,
+    "soft vetoes": 0.01,
+    "overruled veto": -0.01,
+    "verifier accepts": -0.5,
+    "verifier refuses": 0.44,
 }
 START: Floats = np.array(list(STARTING_WEIGHTS.values()))
 _STIFFNESS = 15.0
@@ -39,19 +39,19 @@ def sigmoid(score: Floats) -> Floats:
     return 0.5 + 0.5 * np.tanh(score / 2)
 
 
-def fit(features: Floats, wrong: Floats, stiffness: float = _STIFFNESS) -> Floats:
+def fit(features: Floats, wrong: Floats) -> Floats:
     """The most probable weights, given the labels and a Gaussian prior around the starting weights."""
 
     def loss(weights: Floats) -> float:
         score = features @ weights
-        penalty = stiffness / 2 * np.sum((weights - START) ** 2)
+        penalty = _STIFFNESS / 2 * np.sum((weights - START) ** 2)
         return float(np.logaddexp(0, score).sum() - wrong @ score + penalty)
 
     weights, lowest = START, loss(START)
     for _ in range(20):
         risk = sigmoid(features @ weights)
-        slope = features.T @ (risk - wrong) + stiffness * (weights - START)
-        curvature = (features.T * (risk * (1 - risk))) @ features + stiffness * np.eye(len(START))
+        slope = features.T @ (risk - wrong) + _STIFFNESS * (weights - START)
+        curvature = (features.T * (risk * (1 - risk))) @ features + _STIFFNESS * np.eye(len(START))
         step = np.linalg.solve(curvature, slope)
         if slope @ step < 0.01:
             break

@@ -1,15 +1,18 @@
 """When a guard's veto stands, and when the neighbours' answers overrule it."""
 
+from itertools import islice
 from typing import NamedTuple
 
 from semcache_core.entry import Neighbour
+from semcache_core.matching.guards import particulars
 from semcache_core.matching.learning.neighbourhood import Neighbourhood
 from semcache_core.matching.matcher import Matcher, Veto
 
 _VALUES = frozenset({"numbers", "units", "dates", "identifiers", "quoted text"})
-_MAY_YIELD = _VALUES | {"negation"}
-_WITNESSES = 7
-_DISTINCT_VALUES = 3
+_REVERSALS = frozenset({"negation", "opposites", "direction", "swapped roles"})
+_NEEDS_EVIDENCE = _VALUES | _REVERSALS
+_MOST_WITNESSES = 3
+_MOST_VALUES, _DISTINCT_VALUES = 8, 3
 
 
 class Ruling(NamedTuple):
@@ -18,48 +21,57 @@ class Ruling(NamedTuple):
     veto: Veto | None = None
     """The veto that stands."""
     doubts: int = 0
-    """How many soft vetoes there were against the nearest ally."""
+    """How many lesser vetoes there were against the nearest ally."""
     overruled: bool = False
 
 
 def rule(matcher: Matcher, question: str, around: Neighbourhood) -> Ruling:
     nearest = around.allies[0]
     found = matcher.vetoes(question, nearest.entry.question)
-    hard = [veto for veto in found if veto.hard]
-    doubts = len(found) - len(hard)
+    grave = _grave(found)
     if found and len(around.allies) == 1:
-        return Ruling(nearest, (hard or found)[0])  # A lone entry is no evidence against any veto.
-    if not hard:
+        return Ruling(nearest, (grave or found)[0])  # A lone entry is no evidence against any veto.
+    doubts = len(found) - len(grave)
+    if not grave:
         return Ruling(nearest, doubts=doubts)
-    if final := _final(hard):
+    # Users' own guards and protected terms never yield.
+    if final := next((veto for veto in grave if veto.kind not in _NEEDS_EVIDENCE), None):
         return Ruling(nearest, final)
-    against = [hard]
-    for witness in _witnesses(around):
-        vetoes = [veto for veto in matcher.vetoes(question, witness.entry.question) if veto.hard]
-        if not vetoes:
-            # It differs from the nearest entry just as the question does, and got the same answer.
-            return Ruling(witness, doubts=doubts, overruled=True)
-        against.append(vetoes)
-    if all(_value_is_irrelevant(veto, against, question, nearest) for veto in hard):
+    if witness := _witness(matcher, question, around):
+        return Ruling(witness, doubts=doubts, overruled=True)
+    if _values_are_irrelevant(matcher, question, around, grave):
         return Ruling(nearest, doubts=doubts, overruled=True)
-    return Ruling(nearest, hard[0])
+    return Ruling(nearest, grave[0])
 
 
-def _final(vetoes: list[Veto]) -> Veto | None:
-    """Users' own guards and protected terms never yield, nor does any kind not known here."""
-    return next((veto for veto in vetoes if veto.kind not in _MAY_YIELD), None)
+def _grave(vetoes: list[Veto]) -> list[Veto]:
+    return [veto for veto in vetoes if veto.hard or veto.kind in _REVERSALS]
 
 
-def _witnesses(around: Neighbourhood) -> list[Neighbour]:
-    """The next allies, as far as the nearest entry that got another answer."""
+def _witness(matcher: Matcher, question: str, around: Neighbourhood) -> Neighbour | None:
+    """An ally that differs from the nearest just as the question does, unless a nearer rival does so too."""
+    others = sorted([*around.allies[1:], *around.rivals], key=lambda other: -other.similarity)
+    own = particulars(question)
+    alike = (other for other in others if particulars(other.entry.question) == own)
+    for other in islice(alike, _MOST_WITNESSES):
+        if not _grave(matcher.vetoes(question, other.entry.question)):
+            return other if any(other is ally for ally in around.allies) else None
+    return None
+
+
+def _values_are_irrelevant(matcher: Matcher, question: str, around: Neighbourhood, grave: list[Veto]) -> bool:
     limit = around.rivals[0].similarity if around.rivals else -1.0
-    return [ally for ally in around.allies[1 : 1 + _WITNESSES] if ally.similarity > limit]
+    others = [ally for ally in around.allies[1:_MOST_VALUES] if ally.similarity > limit]
+    if len(others) < _DISTINCT_VALUES - 1 or any(veto.kind not in _VALUES for veto in grave):
+        return False
+    against = grave + [veto for ally in others for veto in matcher.vetoes(question, ally.entry.question)]
+    return all(_value_is_irrelevant(veto, against, question, around.allies[0]) for veto in grave)
 
 
-def _value_is_irrelevant(veto: Veto, against: list[list[Veto]], question: str, nearest: Neighbour) -> bool:
+def _value_is_irrelevant(veto: Veto, against: list[Veto], question: str, nearest: Neighbour) -> bool:
     """Whether allies with several different values in this place all got one answer, which quotes none."""
-    differences = {other.difference for vetoes in against for other in vetoes if other.kind == veto.kind}
-    if veto.kind not in _VALUES or len(differences) < _DISTINCT_VALUES:
+    differences = {other.difference for other in against if other.kind == veto.kind}
+    if len(differences) < _DISTINCT_VALUES:
         return False
     asked, stored, answer = (s.casefold() for s in (question, nearest.entry.question, nearest.entry.text))
     # A value that all the allies share, and the question lacks, has never been seen to change.
