@@ -20,7 +20,7 @@ def semcache(folder, **options):
         return cache.get_or_create(question, model, model="m").value
 
     def fill(question, answer):
-        cache.get_or_create(question, lambda: answer, model="m", refresh=True, ttl=86400)
+        cache.get_or_create(question, lambda: answer, model="m", threshold=1, ttl=86400)
 
     return ask, fill
 

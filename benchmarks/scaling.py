@@ -29,7 +29,7 @@ def ask(cache, question, **scope):
 def fill(folder, rows):
     with SemanticCache(path=folder, fail_open=False) as cache:
         for row in rows:
-            ask(cache, row["prompt"], refresh=True, ttl=86400)
+            ask(cache, row["prompt"], threshold=1, ttl=86400)
         time.sleep(len(rows) / 1000)  # the graph is built in the background
 
 

@@ -1,9 +1,9 @@
-"""Builds the shipped English lexicon from WordNet 3.0 and the default embedder's vocabulary.
+"""Builds the shipped English lexicon from WordNet 3.0, SCOWL and the default embedder's vocabulary.
 
-    apt-get install wordnet-base
-    python scripts/build_lexicon.py [/usr/share/wordnet]
+    apt-get install wordnet-base wamerican-huge
+    python scripts/build_lexicon.py [WORDNET_FOLDER [WORD_LIST]]
 
-Each line of the result is a word, then the fields of `semcache_core.models.lexicon.Word`.
+Each line of the lexicon is a word, then the fields of `semcache_core.models.lexicon.Word`.
 """
 
 import gzip
@@ -18,7 +18,7 @@ from pathlib import Path
 import numpy as np
 
 from semcache_core.models.files import EMBEDDER, ModelFiles
-from semcache_core.models.lexicon import LEXICON_FILE, RAREST
+from semcache_core.models.lexicon import LEXICON_FILE, RARE_WORDS_FILE, RAREST, base_forms
 
 PARTS = {"n": "noun", "v": "verb", "a": "adj", "r": "adv"}
 PEOPLE = "18"  # WordNet's noun.person
@@ -118,11 +118,22 @@ def rarities() -> dict[str, int]:
     return {word: min(RAREST - 1, int(math.log2(1 + rank / 60))) for rank, word in enumerate(words)}
 
 
-def main(folder: str = "/usr/share/wordnet") -> None:
+def write_rare_words(word_list: Path) -> None:
+    listed = {
+        word for word in word_list.read_text("utf-8").lower().split() if re.fullmatch("[a-z]{3,}", word)
+    }
+    rare = sorted(word for word in listed if not base_forms(word))
+    RARE_WORDS_FILE.write_bytes(gzip.compress("\n".join(["", *rare, ""]).encode(), mtime=0))
+
+
+def main(
+    folder: str = "/usr/share/wordnet", word_list: str = "/usr/share/dict/american-english-huge"
+) -> None:
     wordnet, rarity = WordNet(Path(folder)), rarities()
     words = sorted(w for w in {*wordnet.senses, *wordnet.irregular, *rarity} if re.fullmatch("[a-z]{2,}", w))
     lines = ["\t".join([word, str(rarity.get(word, RAREST)), *wordnet.fields(word)]) for word in words]
     LEXICON_FILE.write_bytes(gzip.compress("\n".join(lines).encode(), mtime=0))
+    write_rare_words(Path(word_list))
     print(f"{len(lines)} words, {LEXICON_FILE.stat().st_size / 1e6:.1f} MB")
 
 

@@ -4,7 +4,6 @@ import os
 import weakref
 from collections import OrderedDict
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any, TypeVar
 
 K = TypeVar("K")
@@ -37,7 +36,9 @@ class Recent(OrderedDict[K, V]):
 
     def put(self, key: K, value: V) -> None:
         self[key] = value
-        with suppress(KeyError):  # another thread removed it first
+        try:
             self.move_to_end(key)
             if len(self) > self._size:
                 self.popitem(last=False)
+        except KeyError:  # another thread removed it first
+            pass

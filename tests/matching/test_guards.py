@@ -58,6 +58,10 @@ VETOED = {
         Show users who paid but did not register | Show users who registered but did not pay
     """,
     "names": """
+        Who are the funders of the company? | Who are the founders of the company?
+        What is a trie? | What is a tribe?
+        What is sharding? | What is sharing?
+        How do I delete my tumblr photos? | How do I delete my tumbler photos?
         how do i deploy on heroku | how do i deploy on vercel
         Is preact fast? | Is react fast?
         What is the capital of Austria? | What is the capital of Australia?
@@ -70,6 +74,7 @@ VETOED = {
         Should I learn numba? | Should I learn number?
     """,
     "opposites": """
+        Will it arrive on time? | Will it arrive in time?
         How do I enable alerts? | How do I disable alerts?
         How do I turn the alarm on? | How do I turn the alarm off?
         How do I log in? | How do I log out?
@@ -117,6 +122,8 @@ VETOED = {
         List the planets | List the planets in bullet points
     """,
     "different word": """
+        Where can I buy glasses? | Where can I buy glass?
+        How do I clear customs? | How do I clear custom?
         What is a ladder for? | What is a hammer for?
         cancel my order | cancel my subscription
         hello | thanks

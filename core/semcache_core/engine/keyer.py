@@ -93,9 +93,9 @@ class Keyer:
             if turn.role == "user" and answer.role == "assistant":
                 exchange = self._answered and _exchange(request.scope.fields, turn.text, answer.text)
                 text, entry = self._answered.get(exchange or "", (turn.text, None))
-                turns[index] = turn._replace(
-                    text=normalise(turn.text if entry and self._revoked(entry) else text)
-                )
+                text = normalise(turn.text if entry and self._revoked(entry) else text)
+                if text != turn.text:
+                    turns[index] = turn._replace(text=text)
         return turns
 
 

@@ -13,6 +13,8 @@ from semcache_core.options import Options, RouteOptions
 from semcache_core.reply import Reply
 from semcache_core.scope import uncached
 
+_COMPACT = json.JSONEncoder(separators=(",", ":"))
+
 
 class Writer:
     def __init__(self, options: Options, queue: WriteBehind) -> None:
@@ -78,7 +80,7 @@ class Writer:
 
 def _json(value: object) -> str:
     try:
-        return json.dumps(value, separators=(",", ":"))
+        return _COMPACT.encode(value)
     except (TypeError, ValueError):
         raise Uncacheable("not JSON") from None
 

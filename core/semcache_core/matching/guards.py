@@ -11,7 +11,7 @@ from semcache_core.matching.alignment import Alignment, Side
 from semcache_core.matching.english import english, words_of
 from semcache_core.matching.order import changed_preposition, shuffled_words, swapped_terms
 from semcache_core.matching.reading import ROLES, Mention, Reading, read
-from semcache_core.matching.terms import Link, Term, are_opposed
+from semcache_core.matching.terms import Link, Term, are_opposed, is_another_noun
 from semcache_core.matching.tokens import BREAK
 
 HARD = frozenset(
@@ -269,13 +269,14 @@ def _replacement(pair: Alignment) -> tuple[list[str], list[str]] | None:
 
 
 def small_words(pair: Alignment) -> Iterator[Veto]:
-    """The only difference is one grammar word, or the degree of a comparison."""
+    """The only difference is one grammar word, the degree of a comparison, or a plural that is a noun too."""
     ours, theirs = pair.a.reading.words, pair.b.reading.words
     changed = [(x, y) for x, y in zip(ours, theirs, strict=False) if x != y]
     if len(ours) == len(theirs) and len(changed) == 1:
         x, y = changed[0]
         is_telling = {x, y} <= _TELLING and y not in english().prepositions.get(x, ())
-        if is_telling or min(x, y).removesuffix("er") == max(x, y).removesuffix("est"):
+        is_degree = min(x, y).removesuffix("er") == max(x, y).removesuffix("est")
+        if is_telling or is_degree or is_another_noun(x, y) or is_another_noun(y, x):
             yield veto("different word", [x], [y])
 
 

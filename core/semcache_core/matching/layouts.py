@@ -19,6 +19,7 @@ _HOLDS = (
 _ANSWERS = r"(?:(?:helpful|final|refined|your) )?(?:answer|response)|assistant|ai|a"
 _LONGEST_PLAIN = 400
 _LONGEST_INSTRUCTION = 200
+_TAIL = 1000
 
 
 def _label(names: str) -> str:
@@ -87,18 +88,26 @@ def _tagged(message: str) -> Span | None:
 
 def _labelled(message: str) -> Span | None:
     """After the last label, unless that is an example or part of an FAQ. Then the question comes first."""
-    labels = list(_QUESTION_LABEL.finditer(message))
-    if not labels:
+    label = _last_label(message)
+    if not label:
         return None
-    label = labels[-1]
     is_quoted = any(start <= label.start() < end for start, end in _delimited(message))
     if is_quoted or _ANSWER_GIVEN.search(message, label.end()):
-        label = labels[0]
+        label = _QUESTION_LABEL.search(message) or label
         material = _MATERIAL.search(message)
         if not material or material.start() < label.start():
             return None
     end = _QUESTION_END.search(message, label.end())
     return label.end(), end.start() if end else len(message)
+
+
+def _last_label(message: str) -> re.Match[str] | None:
+    """It is mostly in the last lines, and the pattern takes a tenth of a millisecond for each kilobyte."""
+    last_lines = message.find("\n", -_TAIL) + 1
+    labels = [*_QUESTION_LABEL.finditer(message, last_lines)] or [
+        *_QUESTION_LABEL.finditer(message, 0, last_lines)
+    ]
+    return labels[-1] if labels else None
 
 
 def _unlabelled(message: str) -> Span | None:
@@ -132,7 +141,8 @@ def find_retrieved(text: str) -> list[Span]:
 
 
 def _delimited(text: str) -> list[Span]:
-    return _enclosed(text, _MATERIAL_TAG, "</{}>") or _enclosed(text, _MATERIAL_RULED, "\n{}")
+    tagged = _enclosed(text, _MATERIAL_TAG, "</{}>")
+    return tagged if tagged or "\n-----" not in text else _enclosed(text, _MATERIAL_RULED, "\n{}")
 
 
 def _enclosed(text: str, opener: re.Pattern[str], closer: str) -> list[Span]:

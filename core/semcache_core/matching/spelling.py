@@ -9,7 +9,7 @@ from rapidfuzz.distance import OSA
 from semcache_core.matching.english import english
 from semcache_core.matching.reading import Reading, read_tokens
 from semcache_core.matching.terms import term
-from semcache_core.models.lexicon import base_forms
+from semcache_core.models.lexicon import base_forms, is_rare_word
 
 _JOINT = re.compile(r"(?<=[a-z])(?:-(?=\d)|\.(?=js$))")  # "W-2", "Node.js"
 _KEYBOARD = "qwertyuiop asdfghjkl zxcvbnm"
@@ -52,7 +52,10 @@ def _corrected(word: str, candidates: list[str], slips: dict[str, str]) -> str:
         return slips[word]
     if not word.isalpha() and (joined := _JOINT.sub("", word)) in candidates:
         return joined
-    return word if _is_known(word) else next((meant for meant in candidates if _is_typo(word, meant)), word)
+    if _is_known(word):
+        return word
+    meant = next((meant for meant in candidates if _is_typo(word, meant)), None)
+    return word if meant is None or is_rare_word(word) else meant
 
 
 @lru_cache(maxsize=8192)
@@ -64,6 +67,8 @@ def _is_typo(written: str, meant: str) -> bool:
     """A slip of the kinds that fingers and ears make. Other small edits tell names apart: "preact"."""
     distance = OSA.distance(written, meant, score_cutoff=3)
     if distance > 3 or not meant.isalpha() or (len(written) < 4 and meant not in english().grammar):
+        return False
+    if written.endswith("r") and meant == written[:-1] + "er":  # Names are made so: "Flickr".
         return False
     is_plain_slip = distance == 1 and (
         sorted(written) == sorted(meant) or _undoubled(written) == _undoubled(meant)

@@ -124,6 +124,12 @@ def are_opposed(a: Term, b: Term) -> bool:
     return not (a.opposites.isdisjoint(b.forms) and b.opposites.isdisjoint(a.forms))
 
 
+def is_another_noun(plural: str, singular: str) -> bool:
+    """As "glasses", "customs" and "arms" are: the dictionary lists them apart from their singulars."""
+    entry = look_up(plural) if plural in (f"{singular}s", f"{singular}es") else None
+    return entry is not None and "n" in entry.parts
+
+
 def is_a(narrow: Term, broad: Term) -> bool:
     return broad.part == "n" and bool(
         narrow.broader_senses & broad.main_senses or narrow.near_synonyms & broad.forms

@@ -33,6 +33,7 @@ _SEARCH = edge.SearchParams(
 _MAPPED = edge.Memory.Cold
 _BULK = "wal/*", "segments/*/payload_storage/page*", "segments/*/vector_storage-v*/vectors/*"
 _WRITE_BATCH = 64
+_MOST_KNOWN, _LONGEST_KNOWN = 256, 20_000
 _FLUSH_AFTER = 2000  # a flush pauses for longer the more it has to write
 _NOT_THE_FILES = re.compile(
     "No space|quota|Read-only|Permission denied|not permitted|open files|allocate memory|out of memory"
@@ -75,6 +76,7 @@ class EdgePoints:
         self._moved: set[str] = set()
         self._unflushed = 0
         self._vector = ""
+        self._known: dict[str, Payload] = {}
         files.require_room(path.parent)
         if create:
             self._shard = _call(edge.EdgeShard.create, str(path), _config())
@@ -96,6 +98,18 @@ class EdgePoints:
 
     def retrieve(self, ids: Sequence[str], fields: list[str] | bool = True) -> list[Payload]:
         return [record.payload for record in _call(self._shard.retrieve, ids, fields, False)]
+
+    def payloads(self, ids: Sequence[str]) -> list[Payload]:
+        """Asking the engine is a third of an exact hit's time, so the latest few are remembered."""
+        known = self._known
+        found = [payload for id in ids if (payload := known.get(id))]
+        if len(found) < len(ids):
+            found = self.retrieve(ids)
+            if len(known) >= _MOST_KNOWN:
+                known.clear()
+            if schema.text_length(found) <= _LONGEST_KNOWN:
+                known.update({payload["id"]: payload for payload in found})
+        return [payload.copy() for payload in found]
 
     def nearest(
         self, where: Where, vector: list[float], limit: int, threshold: float, vectors: bool
@@ -136,7 +150,7 @@ class EdgePoints:
         return int(_call(self._shard.info).points_count)
 
     def upsert(self, points: Sequence[Point]) -> None:
-        files.require_room(self.path, 8 * schema.text_length(points))
+        files.require_room(self.path, 8 * schema.text_length(point.payload for point in points))
         for some in batches(points, _WRITE_BATCH):
             made = [
                 edge.Point(id, {self._vector: vector} if vector else {}, payload)
@@ -168,7 +182,13 @@ class EdgePoints:
         if self.changed is not None:
             self.changed.update(ids)
         self._unflushed += len(ids) or 1
-        _call(self._shard.update, operation)
+        try:
+            _call(self._shard.update, operation)
+        finally:
+            known = self._known.copy()  # so that a read from before this change lands in the old one
+            for id in ids:
+                known.pop(id, None)
+            self._known = known
         if self._unflushed >= _FLUSH_AFTER:
             self.flush()
 
@@ -184,6 +204,7 @@ class EdgePoints:
 
     def close(self) -> None:
         self._open.discard(self)
+        self._known = {}
         while True:
             try:
                 with suppress(Unavailable):

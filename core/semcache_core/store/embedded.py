@@ -103,7 +103,7 @@ class EmbeddedStore(BaseStore):
 
     def get(self, ids: Sequence[str]) -> list[Entry]:
         revoked = self._revocations.cover
-        found = self._read(EdgePoints.retrieve, ids)
+        found = self._read(EdgePoints.payloads, ids)
         return [entry for payload in found if not revoked(entry := schema.decode(payload))]
 
     def search(

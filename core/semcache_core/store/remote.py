@@ -180,7 +180,7 @@ class Collection:
 
     def upsert(self, points: Sequence[Point]) -> None:
         if (
-            len(points) > 1 and 6 * schema.text_length(points) > _MAX_BODY
+            len(points) > 1 and 6 * schema.text_length(point.payload for point in points) > _MAX_BODY
         ):  # JSON spends up to 6 bytes a character
             self.upsert(points[: len(points) // 2])
             self.upsert(points[len(points) // 2 :])

@@ -121,5 +121,5 @@ def searchable(scope: str, now: float) -> Where:
     return every(equals("scope", scope), within("expires_at", gt=now))
 
 
-def text_length(points: Iterable[Point]) -> int:
-    return sum(len(text) for point in points for text in point.payload.values() if isinstance(text, str))
+def text_length(payloads: Iterable[Payload]) -> int:
+    return sum([len(text) for payload in payloads for text in payload.values() if isinstance(text, str)])
