@@ -78,6 +78,14 @@ def test_a_reversed_meaning_yields_only_to_an_entry_that_is_reversed_too(questio
     assert (found.veto, found.neighbour.entry.question) == (None, witness)
 
 
+@pytest.mark.parametrize(("stored", "asked"), [("Paris", "Berlin"), ("the airport", "the station")])
+def test_another_subject_shares_an_intent_but_not_an_answer_that_names_the_subject(stored, asked):
+    allies = [f"{verb} a taxi to {stored}" for verb in ("book", "order", "I need")]
+    assert ruling(f"book a taxi to {asked}", allies, answer="book_taxi").veto is None
+    assert ruling(f"book a taxi to {asked}", allies, answer=f'{{"to": "{stored}"}}').veto
+    assert ruling("call me a taxi", ["get me a cab", "book a cab", "get a taxi"], answer="cab").veto is None
+
+
 def test_a_lone_entry_overrules_no_veto():
     assert ruling("how do I disable backups", ["how do I enable backups"]).veto
 

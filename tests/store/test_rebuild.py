@@ -68,8 +68,9 @@ def test_a_switch_waits_for_a_reader_that_is_inside_the_engine(store, folder, mo
 
     class SlowIds(list):
         def __iter__(self):
-            inside.set()
-            may_leave.wait(60)
+            if sys._getframe(1).f_code is edge._call.__code__:
+                inside.set()
+                may_leave.wait(60)
             return super().__iter__()
 
     reader = threading.Thread(target=lambda: found.extend(store.get(SlowIds([id_of(3)]))))
@@ -80,6 +81,19 @@ def test_a_switch_waits_for_a_reader_that_is_inside_the_engine(store, folder, mo
     assert may_leave.is_set()
     reader.join()
     assert (len(found), len(list(folder.glob("shard-0/data-*")))) == (1, 1)
+
+
+def test_a_read_that_a_write_overtakes_is_not_remembered(store, monkeypatch):
+    retrieve = edge.EdgePoints.retrieve
+
+    def overtaken(points, *arguments):
+        old = retrieve(points, *arguments)
+        monkeypatch.undo()
+        store.put([entry(3, value="new")])
+        return old
+
+    monkeypatch.setattr(edge.EdgePoints, "retrieve", overtaken)
+    assert [store.get([id_of(3)])[0].value == "new" for _ in range(3)] == [False, True, True]
 
 
 def test_recall_holds_when_most_of_a_graph_has_expired(store):

@@ -1,7 +1,7 @@
 """Pairs the terms of two questions by meaning, and shows what is left over on each side."""
 
 from dataclasses import dataclass
-from itertools import product
+from itertools import pairwise, product
 
 from semcache_core.matching.asks import OPEN, YES_OR_NO
 from semcache_core.matching.english import english
@@ -76,6 +76,8 @@ class Alignment:
         self.extra = self.extra_a + self.extra_b
         self.pairs = [(i, j) for i, j in enumerate(self.a.partners) if j >= 0 and self.b.partners[j] == i]
         """The indices of the mentions that are each other's partner, in the first question's order."""
+        self.in_order = all(j < m for (_, j), (_, m) in pairwise(self.pairs))
+        self.plainly_reworded = all(mention.kind in ("light", "negation") for mention in self.extra)
 
     def same_words(self) -> bool:
         """They differ only in spelling, punctuation, courtesies, articles and the words that ask."""

@@ -4,7 +4,6 @@ import json
 import math
 from collections import defaultdict
 from functools import cache
-from itertools import pairwise
 from pathlib import Path
 
 from semcache_core.matching.alignment import Alignment, Side
@@ -52,14 +51,13 @@ def _add_terms(found: Signals, side: Side) -> None:
 
 def _add_shape(found: Signals, pair: Alignment) -> None:
     a, b = pair.a.reading, pair.b.reading
-    pairs = pair.pairs
+    pairs, in_order = pair.pairs, pair.in_order
     heavy = [sum(m.kind != "light" for m in extra) for extra in (pair.extra_a, pair.extra_b)]
     found["any unmatched word"] = any(heavy)
     found["unmatched words on both sides"] = all(heavy)
     found["any unmatched term"] = bool(pair.extra)
     found["unmatched terms on both sides"] = bool(pair.extra_a and pair.extra_b)
     found["word added to one side"] = any(heavy) and not (pair.extra_a and pair.extra_b)
-    in_order = all(j < m for (_, j), (_, m) in pairwise(pairs))
     loose = [side.left_over(Link.LOOSE) for side in (pair.a, pair.b)]
     found["one word replaced"] = in_order and pair.asks == "same" and len(loose[0]) == len(loose[1]) == 1
     found["one word added"] = in_order and pair.asks == "same" and len(pair.extra) == 1

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from semcache_core.matching.guards import Veto
+from semcache_core.matching.veto import Veto
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -1,131 +1,22 @@
 """Cheap reasons why two questions need different answers, however similar their vectors are."""
 
 import re
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from functools import lru_cache
-from itertools import pairwise, product
+from collections.abc import Callable, Iterator
+from itertools import product
 
 from semcache_core.matching.alignment import Alignment, Side
 from semcache_core.matching.english import english, words_of
+from semcache_core.matching.hard_guards import identifiers, negation, numbers, quoted_text
 from semcache_core.matching.order import changed_preposition, shuffled_words, swapped_terms
-from semcache_core.matching.reading import ROLES, Mention, Reading, read
+from semcache_core.matching.reading import ROLES, Mention, Reading, texts
 from semcache_core.matching.terms import Link, Term, are_opposed, is_another_noun
 from semcache_core.matching.tokens import BREAK
+from semcache_core.matching.veto import Veto, veto
 
-HARD = frozenset(
-    {"numbers", "units", "dates", "identifiers", "quoted text", "negation", "protected term", "custom guard"}
-)
 _OFTEN_IDLE = words_of("up out off down over around under he she his her him instead all")
 _DATING = re.compile(r"first|\d+(?:st|nd|rd|th)|1\d{3}|20[01]\d")
 _TELLING = ROLES | words_of("here there this that")
-_DIGITS = re.compile(r"\d+")
 _PERSONS = {"i": "I", "me": "I", "we": "I", "us": "I", "you": "you"}
-
-
-@dataclass(frozen=True, slots=True)
-class Veto:
-    kind: str
-    """A label from a small fixed set."""
-    detail: str
-    hard: bool
-    """No evidence that answers agree should overrule it."""
-    difference: frozenset[str]
-
-
-def veto(kind: str, ours: Iterable[str], theirs: Iterable[str]) -> Veto:
-    first, second = list(ours), list(theirs)
-    shown = (", ".join(map(repr, words)) or "nothing" for words in (first, second))
-    return Veto(kind, f"{kind}: {' against '.join(shown)}", kind in HARD, frozenset(first + second))
-
-
-def _texts(mentions: Iterable[Mention], *kinds: str) -> list[str]:
-    return [mention.term.text for mention in mentions if not kinds or mention.kind in kinds]
-
-
-def _unshared(kind: str, ours: list[str], theirs: list[str]) -> Iterator[Veto]:
-    if ours != theirs and sorted(ours) != sorted(theirs):
-        yield veto(kind, Counter(ours) - Counter(theirs), Counter(theirs) - Counter(ours))
-
-
-def _quantities(reading: Reading) -> list[tuple[str, str]]:
-    """Each number, with its unit if it has one."""
-    units = english().units
-    after = ((m.term.text, reading.words[m.place + 1]) for m in reading.mentions if m.kind == "number")
-    return [(number, units.get(word) or units.get(word.removesuffix("s"), "")) for number, word in after]
-
-
-def numbers(pair: Alignment) -> Iterator[Veto]:
-    ours, theirs = _quantities(pair.a.reading), _quantities(pair.b.reading)
-    if ours == theirs:
-        return
-    values = [[number for number, _ in side] for side in (ours, theirs)]
-    if sorted(values[0]) != sorted(values[1]):
-        yield from _unshared("numbers", *values)
-    elif sorted(ours) != sorted(theirs):
-        yield from _unshared("units", *([" ".join(q).strip() for q in side] for side in (ours, theirs)))
-    elif sorted(ours, key=lambda q: q[1]) != sorted(theirs, key=lambda q: q[1]):  # Like numbers, reordered.
-        yield veto("numbers", *values)
-
-
-def identifiers(pair: Alignment) -> Iterator[Veto]:
-    ours, theirs = (_texts(side.reading.mentions, "identifier") for side in (pair.a, pair.b))
-    yield from _unshared("identifiers", ours, theirs)
-    symbols = [[text for text in side if not text[0].isalnum()] for side in (ours, theirs)]
-    if symbols[0] != symbols[1] and sorted(ours) == sorted(theirs):
-        yield veto("identifiers", *symbols)
-
-
-def quoted_text(pair: Alignment) -> Iterator[Veto]:
-    ours, theirs = pair.a.reading.tokens.quoted, pair.b.reading.tokens.quoted
-    if ours != theirs:
-        # Quotation marks may be left off, but what they held must still be there.
-        first, second = pair.texts if ours and theirs else (text.lower() for text in pair.texts)
-        lost = [
-            sorted(q for q in quoted if (q if ours and theirs else q.lower()) not in other)
-            for quoted, other in ((ours, second), (theirs, first))
-        ]
-        if any(lost) or len(ours) == len(theirs):
-            yield veto("quoted text", sorted(ours - theirs), sorted(theirs - ours))
-
-
-def negation(pair: Alignment) -> Iterator[Veto]:
-    ours, theirs = (_texts(side.reading.mentions, "negation") for side in (pair.a, pair.b))
-    if len(ours) != len(theirs):
-        yield veto("negation", ours, theirs)
-    elif ours and _negates_infinitive(pair.a) != _negates_infinitive(pair.b) and _plainly_reworded(pair):
-        yield veto("negation", ["not"], ["not to"])
-    elif ours:
-        first, second = _negated(pair.a), _negated(pair.b)
-        moved = {pair.a.partners[i] for i in first}.isdisjoint(second)
-        if moved and first and second and _plainly_reworded(pair):
-            yield veto(
-                "negation",
-                *(
-                    [f"not {s.reading.mentions[i].term.text}" for i in found]
-                    for s, found in ((pair.a, first), (pair.b, second))
-                ),
-            )
-
-
-def _negates_infinitive(side: Side) -> bool:
-    """Being safe not to drive is not being not safe to drive."""
-    return any({x, y} == {"not", "to"} for x, y in pairwise(side.reading.words))
-
-
-def _negated(side: Side) -> list[int]:
-    """The term that each negation governs. One that opens the question, as in "why can't I", has none."""
-    mentions = side.reading.mentions
-    return [
-        i + 1
-        for i, mention in enumerate(mentions[:-1])
-        if mention.kind == "negation" and (i or mention.term.text != "not")
-    ]
-
-
-def _plainly_reworded(pair: Alignment) -> bool:
-    return all(mention.kind in ("light", "negation") for mention in pair.extra)
 
 
 def unmatched_terms(pair: Alignment) -> Iterator[Veto]:
@@ -133,13 +24,13 @@ def unmatched_terms(pair: Alignment) -> Iterator[Veto]:
     present = {mention.kind for mention in pair.extra}
     for label, kind in (("dates", "date"), ("names", "name"), ("format", "format")):
         if kind in present:
-            yield veto(label, _texts(pair.extra_a, kind), _texts(pair.extra_b, kind))
+            yield veto(label, texts(pair.extra_a, kind), texts(pair.extra_b, kind))
     if "decisive" in present:
         ours, theirs = (
-            [t for t in _texts(extra, "decisive") if t not in _OFTEN_IDLE]
+            [t for t in texts(extra, "decisive") if t not in _OFTEN_IDLE]
             for extra in (pair.extra_a, pair.extra_b)
         )
-        reworded = ours != _texts(pair.extra_a, "decisive", "word") or theirs != _texts(
+        reworded = ours != texts(pair.extra_a, "decisive", "word") or theirs != texts(
             pair.extra_b, "decisive", "word"
         )
         if (ours or theirs) and not (reworded and pair.extra_a and pair.extra_b):
@@ -188,7 +79,7 @@ def _stranded(side: Side, other: Side) -> list[str]:
 
 def kind_asked(pair: Alignment) -> Iterator[Veto]:
     a, b = pair.a.reading, pair.b.reading
-    nothing_says_so = _texts(a.mentions) == _texts(b.mentions)
+    nothing_says_so = texts(a.mentions) == texts(b.mentions)
     asks = a.asks | b.asks
     if pair.asks == "different" or (
         pair.asks == "unsure" and nothing_says_so and asks != {"whether", "statement"}
@@ -208,7 +99,7 @@ def tense(pair: Alignment) -> Iterator[Veto]:
         differ = "future" in tenses and bool(
             tenses & {"past", "perfect"} or ("present" in tenses and "be" in words)
         )
-    if differ and pair.asks == "same" and _plainly_reworded(pair) and _inflected_alike(pair):
+    if differ and pair.asks == "same" and pair.plainly_reworded and _inflected_alike(pair):
         yield veto("tense", [a.tense], [b.tense])
 
 
@@ -238,7 +129,7 @@ def person(pair: Alignment) -> Iterator[Veto]:
     about_anyone = not (a.asks | b.asks) <= {"what", "who", "where", "when", "whether", "statement", "how"}
     reversed_ = len(set(ours)) == 2 and ours == theirs[::-1] != theirs
     replaced = ours and theirs and set(ours).isdisjoint(theirs) and not about_anyone and not pair.extra
-    if reversed_ or (replaced and _texts(a.mentions) == _texts(b.mentions)):
+    if reversed_ or (replaced and texts(a.mentions) == texts(b.mentions)):
         yield veto("person", ours, theirs)
     for i, j in pair.pairs[:1] if not about_anyone and not pair.extra else ():
         owners = {a.mentions[i].owner, b.mentions[j].owner}
@@ -258,14 +149,14 @@ def changed_words(pair: Alignment) -> Iterator[Veto]:
         if replaced := _replacement(pair):
             yield veto("different word", *replaced)
         elif not (pair.extra_a and pair.extra_b) and any(map(_qualifies, pair.extra)):
-            yield veto("added qualifier", _texts(pair.extra_a), _texts(pair.extra_b))
+            yield veto("added qualifier", texts(pair.extra_a), texts(pair.extra_b))
 
 
 def _replacement(pair: Alignment) -> tuple[list[str], list[str]] | None:
     """Verbs stand for each other too freely to judge by a dictionary, so they go to the verifier."""
     ours, theirs = ([m for m in extra if m.kind == "word"] for extra in (pair.extra_a, pair.extra_b))
     is_replaced = len(ours) == len(theirs) == 1 and "v" not in (ours[0].term.part, theirs[0].term.part)
-    return (_texts(ours), _texts(theirs)) if is_replaced else None
+    return (texts(ours), texts(theirs)) if is_replaced else None
 
 
 def small_words(pair: Alignment) -> Iterator[Veto]:
@@ -294,10 +185,10 @@ def _qualifies(mention: Mention) -> bool:
 
 def _same_frame(pair: Alignment) -> bool:
     """The terms that both questions have are the same words in the same order."""
-    pairs = pair.pairs
-    in_order = all(j < m for (_, j), (_, m) in pairwise(pairs))
     return (
-        pair.asks == "same" and in_order and not any(Link.LOOSE < found < Link.SAME for found in pair.a.links)
+        pair.asks == "same"
+        and pair.in_order
+        and not any(Link.LOOSE < found < Link.SAME for found in pair.a.links)
     )
 
 
@@ -321,14 +212,3 @@ GUARDS: tuple[Callable[[Alignment], Iterator[Veto]], ...] = (
 def vetoes(pair: Alignment) -> Iterator[Veto]:
     for guard in GUARDS:
         yield from guard(pair)
-
-
-@lru_cache(maxsize=8192)
-def particulars(question: str) -> tuple[int, frozenset[str]]:
-    """Its negations and values. Comparing these is a quick guess at whether the hard guards would object."""
-    mentions = read(question).mentions
-    return len(_texts(mentions, "negation")), frozenset(_texts(mentions, "number", "identifier", "date"))
-
-
-def vetoes_in_any_language(a: str, b: str) -> Iterator[Veto]:
-    yield from _unshared("numbers", _DIGITS.findall(a), _DIGITS.findall(b))

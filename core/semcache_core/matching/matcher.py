@@ -9,10 +9,11 @@ from semcache_core.errors import OptionError
 from semcache_core.matching import evidence, guards
 from semcache_core.matching.alignment import Alignment
 from semcache_core.matching.explanation import Explanation
-from semcache_core.matching.guards import Veto
+from semcache_core.matching.hard_guards import vetoes_in_any_language
 from semcache_core.matching.settings import MatchSettings
 from semcache_core.matching.tasks import sets_wording_task, task_in_question
 from semcache_core.matching.verdict import Verdict
+from semcache_core.matching.veto import Veto, veto
 from semcache_core.models.embedders import OnnxEmbedder
 from semcache_core.models.language import is_english
 from semcache_core.models.protocols import Embedder
@@ -118,8 +119,8 @@ class Matcher:
         refusals, candidates = [], []
         for neighbour in (n for n in neighbours if n.similarity >= neighbours[0].similarity - _MARGIN):
             pair = _align(question, neighbour.entry.question)
-            if veto := next(self._vetoes(question, neighbour.entry.question, pair), None):
-                refusals.append(Verdict("miss", veto.kind, neighbour, veto.detail))
+            if first := next(self._vetoes(question, neighbour.entry.question, pair), None):
+                refusals.append(Verdict("miss", first.kind, neighbour, first.detail))
             elif pair and pair.same_words():
                 return Verdict("semantic", "same words", neighbour, "the same words in the same order"), None
             elif settings.accept_threshold and neighbour.similarity >= settings.accept_threshold:
@@ -161,8 +162,8 @@ class Matcher:
         if self._protected:
             ours, theirs = ({found.lower() for found in self._protected.findall(text)} for text in (a, b))
             if ours != theirs:
-                yield guards.veto("protected term", sorted(ours - theirs), sorted(theirs - ours))
-        yield from guards.vetoes(pair) if pair else guards.vetoes_in_any_language(a, b)
+                yield veto("protected term", sorted(ours - theirs), sorted(theirs - ours))
+        yield from guards.vetoes(pair) if pair else vetoes_in_any_language(a, b)
         if not pair and self._weighs_wording:
             yield Veto("language", "only English questions can be compared", False, frozenset())
         for guard in self._guards:

@@ -98,8 +98,7 @@ def _is_lone_term(words: list[str]) -> bool:
 
 def swapped_terms(pair: Alignment) -> tuple[Shared, Shared] | None:
     a, b = pair.a.reading, pair.b.reading
-    in_order = all(j < m for (_, j), (_, m) in pairwise(pair.pairs))
-    if in_order and ("by" in a.words) == ("by" in b.words):
+    if pair.in_order and ("by" in a.words) == ("by" in b.words):
         return None
     return next(_Order(a, b, _shared(pair)).swaps(), None)
 

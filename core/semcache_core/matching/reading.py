@@ -1,6 +1,7 @@
 """One question, taken apart once for every comparison that it will be in."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
@@ -74,6 +75,11 @@ class Mention(NamedTuple):
     joined: bool
     """It follows the previous term with no grammar word between."""
     place: int
+
+
+def texts(mentions: Iterable[Mention], *kinds: str) -> list[str]:
+    """Of the mentions of these kinds, or of all."""
+    return [mention.term.text for mention in mentions if not kinds or mention.kind in kinds]
 
 
 class Phrase(NamedTuple):

@@ -1,16 +1,20 @@
 """When a guard's veto stands, and when the neighbours' answers overrule it."""
 
+import re
 from itertools import islice
 from typing import NamedTuple
 
 from semcache_core.entry import Neighbour
-from semcache_core.matching.guards import particulars
+from semcache_core.matching.english import english
+from semcache_core.matching.hard_guards import particulars
 from semcache_core.matching.learning.neighbourhood import Neighbourhood
-from semcache_core.matching.matcher import Matcher, Veto
+from semcache_core.matching.matcher import Matcher
+from semcache_core.matching.veto import Veto, veto
 
 _VALUES = frozenset({"numbers", "units", "dates", "identifiers", "quoted text"})
 _REVERSALS = frozenset({"negation", "opposites", "direction", "swapped roles"})
 _NEEDS_EVIDENCE = _VALUES | _REVERSALS
+_WORD = re.compile(r"\w+")
 _MOST_WITNESSES = 3
 _MOST_VALUES, _DISTINCT_VALUES = 8, 3
 
@@ -31,6 +35,8 @@ def rule(matcher: Matcher, question: str, around: Neighbourhood) -> Ruling:
     grave = _grave(found)
     if found and len(around.allies) == 1:
         return Ruling(nearest, (grave or found)[0])  # A lone entry is no evidence against any veto.
+    if echoed := _echoed(question, around.allies):
+        return Ruling(nearest, grave[0] if grave else veto("different word", [], sorted(echoed)))
     doubts = len(found) - len(grave)
     if not grave:
         return Ruling(nearest, doubts=doubts)
@@ -46,6 +52,18 @@ def rule(matcher: Matcher, question: str, around: Neighbourhood) -> Ruling:
 
 def _grave(vetoes: list[Veto]) -> list[Veto]:
     return [veto for veto in vetoes if veto.hard or veto.kind in _REVERSALS]
+
+
+def _echoed(question: str, allies: list[Neighbour]) -> set[str]:
+    """Words that the answer repeats from all its questions, and this one lacks: "Paris", asked of Berlin."""
+    words = _words(allies[0].entry.question) - _words(question) - english().grammar
+    for text in (allies[0].entry.text, *(ally.entry.question for ally in allies[1:])):
+        words = words and words & _words(text)
+    return words
+
+
+def _words(text: str) -> set[str]:
+    return set(_WORD.findall(text.lower()))
 
 
 def _witness(matcher: Matcher, question: str, around: Neighbourhood) -> Neighbour | None:
@@ -68,14 +86,14 @@ def _values_are_irrelevant(matcher: Matcher, question: str, around: Neighbourhoo
     return all(_value_is_irrelevant(veto, against, question, around.allies[0]) for veto in grave)
 
 
-def _value_is_irrelevant(veto: Veto, against: list[Veto], question: str, nearest: Neighbour) -> bool:
+def _value_is_irrelevant(value: Veto, against: list[Veto], question: str, nearest: Neighbour) -> bool:
     """Whether allies with several different values in this place all got one answer, which quotes none."""
-    differences = {other.difference for other in against if other.kind == veto.kind}
+    differences = {other.difference for other in against if other.kind == value.kind}
     if len(differences) < _DISTINCT_VALUES:
         return False
     asked, stored, answer = (s.casefold() for s in (question, nearest.entry.question, nearest.entry.text))
     # A value that all the allies share, and the question lacks, has never been seen to change.
-    constant = [value.casefold() for value in frozenset.intersection(*differences)]
-    if any(value in stored or value not in asked for value in constant):
+    constant = [each.casefold() for each in frozenset.intersection(*differences)]
+    if any(each in stored or each not in asked for each in constant):
         return False
-    return not any(value.casefold() in answer for value in veto.difference)
+    return not any(each.casefold() in answer for each in value.difference)
