@@ -77,17 +77,18 @@ def eight_tasks(cache, questions):
     asyncio.run(run())
 
 
-def throughput(folder, kind, questions):
-    """Each driver gets questions of its own, so that none gains from what another left in memory."""
-    drivers = (one_thread, eight_threads, eight_tasks)
-    rates = []
-    for number, drive in enumerate(drivers):
-        share = questions[number :: len(drivers)]
-        with SemanticCache(path=folder, fail_open=False) as cache:
+def throughput(folder, kind, questions, rounds=10):
+    """The drivers take turns, so that a noisy moment costs them all alike. Each turn gets fresh questions."""
+    rates = {drive: [] for drive in (one_thread, eight_threads, eight_tasks)}
+    turns = list(rates) * rounds
+    size = len(questions) // len(turns)
+    with SemanticCache(path=folder, fail_open=False) as cache:
+        for number, drive in enumerate(turns):
             start = time.perf_counter()
-            drive(cache, share)
-            rates.append(f"{len(share) / (time.perf_counter() - start):,.0f}")
-    yield f"{kind} a second: 1 thread, 8 threads, 8 tasks", " / ".join(rates)
+            drive(cache, questions[number * size : (number + 1) * size])
+            rates[drive].append(size / (time.perf_counter() - start))
+    medians = (f"{statistics.median(seen):,.0f}" for seen in rates.values())
+    yield f"{kind} a second: 1 thread, 8 threads, 8 tasks", " / ".join(medians)
 
 
 def outage(questions):
@@ -113,7 +114,7 @@ def main():
             *start_up(folder),
             *stages(folder, new[:1500]),
             *throughput(folder, "New questions", new[1500:]),
-            *throughput(folder, "Exact hits", [row["prompt"] for row in stored] * 6),
+            *throughput(folder, "Exact hits", [row["prompt"] for row in stored] * 12),
             *outage(new),
         ]
     print_table(["Measure", "Result"], rows)

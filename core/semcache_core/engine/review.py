@@ -34,12 +34,8 @@ class Reviewer:
         observer: Observer,
         faults: Faults,
     ) -> None:
-        self._options, self._backends, self._entries, self._aliases = (
-            options,
-            backends,
-            entries,
-            reader.aliases,
-        )
+        self._options, self._backends, self._entries = options, backends, entries
+        self._aliases = reader.aliases
         self._learner, self._judge, self._observer = learner, judge, observer
         self._last_use: Recent[str, tuple[str, Any]] = Recent(20_000)
         self._random = random.Random(options.seed) if options.seed is not None else random.SystemRandom()

@@ -141,9 +141,8 @@ class Collection:
             filter=_filter({"must": [{"has_id": [also]}]}), limit=1, with_payload=True
         )
         found, extra = self._call(self.client.query_batch_points, [search, by_id])
-        return [(self._point(point), point.score) for point in found.points], [
-            point.payload for point in extra.points
-        ]
+        scored = [(self._point(point), point.score) for point in found.points]
+        return scored, [point.payload for point in extra.points]
 
     def page(self, where: Where, vectors: bool, offset: Any) -> tuple[list[Point], Any]:
         """In order of id."""
@@ -179,9 +178,8 @@ class Collection:
         )
 
     def upsert(self, points: Sequence[Point]) -> None:
-        if (
-            len(points) > 1 and 6 * schema.text_length(point.payload for point in points) > _MAX_BODY
-        ):  # JSON spends up to 6 bytes a character
+        size = 6 * schema.text_length(point.payload for point in points)  # JSON's worst case, in bytes
+        if len(points) > 1 and size > _MAX_BODY:
             self.upsert(points[: len(points) // 2])
             self.upsert(points[len(points) // 2 :])
             return
