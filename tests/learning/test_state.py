@@ -63,7 +63,19 @@ def test_segments_and_labels_are_bounded(monkeypatch):
     for name in "abcd":
         simulation.run(200, segment=name)
     assert [(r.segment, r.labels) for r in simulation.learner.report()] == [("b", 40), ("c", 40), ("d", 40)]
-    assert simulation.learner.state()[Learner.NOTES + "a"] is None
+
+
+def test_stored_notes_are_bounded_however_many_processes_come_and_go(monkeypatch):
+    monkeypatch.setattr(learner, "_MOST_SEGMENTS", 3)
+    notes = {}
+    for names in ("ab", "cd", "ef", ""):
+        worker = Simulation()
+        for name in names:
+            worker.run(20, segment=name)
+        worker.learner.restore(notes)
+        notes = {title: note for title, note in (notes | saved(worker.learner)).items() if note}
+    assert len(notes) == 3
+    assert {Learner.NOTES + "e", Learner.NOTES + "f"} < notes.keys()
 
 
 def test_links_are_bounded_and_lapse_when_an_entry_is_rewritten(monkeypatch):

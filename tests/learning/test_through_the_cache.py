@@ -4,6 +4,8 @@ import itertools
 import random
 import re
 
+import pytest
+
 from tests.support.qdrant_standin import QdrantStandIn
 
 WISHES = {
@@ -101,3 +103,51 @@ def test_explain_shows_the_learned_decision_and_judging_is_counted(make_core):
     assert sum(each.hit and "estimated risk" in str(each) for each in learned) > 10
     assert not any(core.explain(stored, q).hit for q, intent in TRAFFIC[240:260] if intent != answer)
     assert core.stats().judge_calls == len(calls) > 0
+
+
+def wrong_hits_once_answers_change(core, answer, **scope):
+    wrong = 0
+    for question, _ in TRAFFIC[200:]:
+        wrong += core.get_or_create(question, lambda: answer, model="router", **scope).layer == "semantic"
+        core.flush()
+    return wrong
+
+
+@pytest.mark.parametrize(
+    ("answer", "scope"), [("I'm sorry, but I can't help with that.", {}), ("moved", {"no_store": True})]
+)
+def test_answers_that_are_not_stored_still_stop_wrong_hits(make_core, answer, scope):
+    core = make_core(**BUDGET)
+    assert route(core, TRAFFIC[:200]) > 50
+    assert wrong_hits_once_answers_change(core, answer, **scope) < 100
+
+
+def test_hits_stop_while_the_judge_fails_and_come_back_with_it(make_core):
+    broken = []
+    core = make_core(judge=lambda _, a, b: 1 / 0 if broken else a == b, fail_open=True, **BUDGET)
+    assert route(core, TRAFFIC[:200]) > 50
+    broken.append(True)
+    assert wrong_hits_once_answers_change(core, "moved", no_store=True) < 100
+    broken.clear()
+    core.get_or_create(TRAFFIC[200][0], lambda: "moved", model="router", no_store=True)
+    core.flush()
+    assert route(core, TRAFFIC[200:220]) > 10
+
+
+def test_a_clear_reaches_a_running_worker_which_does_not_save_its_labels_back(make_core, tmp_path):
+    worker = make_core(path=tmp_path / "shared", **BUDGET)
+    route(worker, TRAFFIC[:100])
+    make_core(path=tmp_path / "shared", **BUDGET).clear()
+    route(worker, TRAFFIC[100:105])
+    route(worker, TRAFFIC[105:110])
+    for core in (worker, make_core(path=tmp_path / "shared", **BUDGET)):
+        assert sum(budget.labels for budget in core.stats().budgets) <= 10
+
+
+def test_a_threshold_holds_under_a_budget(make_core):
+    core = make_core(threshold=0.95, **BUDGET)
+    results = []
+    for question, answer in TRAFFIC[:300]:
+        results.append(core.get_or_create(question, lambda answer=answer: answer, model="router"))
+        core.flush()
+    assert min(result.similarity for result in results if result.layer != "miss") >= 0.95

@@ -78,12 +78,51 @@ def test_a_reversed_meaning_yields_only_to_an_entry_that_is_reversed_too(questio
     assert (found.veto, found.neighbour.entry.question) == (None, witness)
 
 
-@pytest.mark.parametrize(("stored", "asked"), [("Paris", "Berlin"), ("the airport", "the station")])
-def test_another_subject_shares_an_intent_but_not_an_answer_that_names_the_subject(stored, asked):
+def test_a_name_yields_when_other_names_got_the_same_answer():
+    allies = [f"book a taxi to {city}" for city in ("Paris", "Rome", "Madrid")]
+    assert ruling("book a taxi to Berlin", allies, answer="book_taxi").veto is None
+
+
+def test_another_subject_shares_an_intent_but_not_an_answer_that_names_the_subject():
+    stored, asked = "the airport", "the station"
     allies = [f"{verb} a taxi to {stored}" for verb in ("book", "order", "I need")]
     assert ruling(f"book a taxi to {asked}", allies, answer="book_taxi").veto is None
     assert ruling(f"book a taxi to {asked}", allies, answer=f'{{"to": "{stored}"}}').veto
-    assert ruling("call me a taxi", ["get me a cab", "book a cab", "get a taxi"], answer="cab").veto is None
+    assert ruling("call me a taxi", ["get me a cab", "book a taxi", "get a taxi"], answer="cab").veto is None
+
+
+@pytest.mark.parametrize(
+    ("question", "allies", "kind"),
+    [
+        ("Do not delete my account", ["delete my account", "I do not use my account, close it"], "negation"),
+        (
+            "I don't want to create an account",
+            ["I am not registered, create an account", "sign me up"],
+            "negation",
+        ),
+        ("Do not cancel my order", ["cancel my order", "cancel my order, I don't need it"], "negation"),
+        ("How do I disable alerts?", ["How do I enable alerts?", "How do I set up alerts?"], "opposites"),
+        ("How do I disable alerts?", ["How do I set up alerts?", "How do I enable alerts?"], "opposites"),
+        (
+            "How do I decrease my limit?",
+            ["How do I increase my limit?", "I need a higher limit"],
+            "opposites",
+        ),
+        (
+            "Show the account of Adam Smith",
+            ["Show the account of Alice Smith", "Open Alice's account"],
+            "names",
+        ),
+        (
+            "Book a flight to Berlin",
+            ["Book a flight to Paris", "Fly me to Paris", "I need a Paris flight"],
+            "names",
+        ),
+        ("refund 50000 dollars", [f"refund {amount} dollars" for amount in (20, 30, 50)], "numbers"),
+    ],
+)
+def test_entries_that_do_not_share_the_difference_are_no_evidence(question, allies, kind):
+    assert ruling(question, allies, answer="label_1").veto.kind == kind
 
 
 def test_a_lone_entry_overrules_no_veto():

@@ -23,10 +23,12 @@ def explain(pipeline: Pipeline, stored: str, asked: str, scope: Scope) -> Explan
     by_rules = replace(by_rules, a=stored, b=asked)
     if pipeline.learner is None or pipeline.matcher.exact_only(asked):
         return by_rules
-    return _as_learned(pipeline, by_rules, vector, scope)
+    return _as_learned(pipeline, by_rules, vector, scope, route.threshold)
 
 
-def _as_learned(pipeline: Pipeline, by_rules: Explanation, vector: Vector, scope: Scope) -> Explanation:
+def _as_learned(
+    pipeline: Pipeline, by_rules: Explanation, vector: Vector, scope: Scope, threshold: float | None
+) -> Explanation:
     """The learner judges by neighbours, so it needs the stored question to say where to look."""
     learner, store = pipeline.learner, pipeline.backends.ready_store()
     assert learner
@@ -39,7 +41,7 @@ def _as_learned(pipeline: Pipeline, by_rules: Explanation, vector: Vector, scope
     around = store.search(
         entry.scope, vector, limit=learner.NEIGHBOURS, threshold=learner.FLOOR, now=now, vectors=True
     )
-    verdict = learner.explain(segment(tenant, route), by_rules.b, around)
+    verdict = learner.explain(segment(tenant, route), by_rules.b, around, threshold)
     if verdict is None:
         return replace(by_rules, learned="free text and no judge: the strict preset decides, unmeasured")
     if verdict.layer != "miss" and verdict.neighbour and verdict.neighbour.entry.text != entry.text:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -69,9 +70,7 @@ class Pipeline:
             self.matcher.load()
         if self.learner:
             with self.faults.in_background("learner"):
-                self.learner.restore(
-                    self.backends.reads.call(self.backends.store.read_notes, self.learner.NOTES)
-                )
+                self.backends.reads.call(self._pool_learning, self.learner)
 
     def route(self, scope: Scope) -> RouteOptions:
         return self._routes.get(scope.fields.get("route", ""), self._default_route)
@@ -239,10 +238,18 @@ class Pipeline:
 
         return Learner(self.options.max_false_hit_rate, self.matcher, judge, seed=self.options.seed)
 
+    def _pool_learning(self, learner: "Learner") -> None:
+        """Take in what other processes have learned, or have cleared."""
+        store, blank = self.backends.store, Entry(id="", scope="", question="", value="")
+        store.get([])  # learns of their invalidations, of which only a clear covers a blank entry
+        learner.restore(
+            store.read_notes(learner.NOTES), lambda at: store.revoked(replace(blank, started_at=at))
+        )
+
     def _notes(self) -> dict[str, Any]:
         learner, read_notes = self.learner, self.backends.store.read_notes
         if learner:
-            learner.restore(read_notes(learner.NOTES))  # pools what other processes have learned
+            self._pool_learning(learner)
         notes = self.observer.notes(
             read_notes, learner.report() if learner else (), final=self.housekeeper.closed
         )

@@ -95,8 +95,9 @@ class Reader:
         search = partial(self._queue.search, key.scope, vector, now=lookup.now)
         if self._learner is None:
             return search(limit=TOP_K, threshold=route.lowest_similarity, vectors=False)
-        floor = lookup.request.scope.threshold or self._learner.FLOOR
-        return self._vectors.around(partial(search, limit=self._learner.NEIGHBOURS, threshold=floor))
+        return self._vectors.around(
+            partial(search, limit=self._learner.NEIGHBOURS, threshold=self._learner.FLOOR)
+        )
 
     def _alias(self, key: Key, scope: Scope) -> Alias | None:
         # The learner weighs every non-exact hit against its budget afresh.
@@ -130,7 +131,7 @@ class Reader:
         default = partial(self._by_rules, key.question, neighbours, route.strict())
         fields = lookup.request.scope.fields
         pool = segment(fields.get("tenant"), fields.get("route"))
-        verdict, lookup.trial = self._learner.decide(pool, key.question, neighbours, default)
+        verdict, lookup.trial = self._learner.decide(pool, key.question, neighbours, default, route.threshold)
         return verdict
 
     def _by_rules(self, question: str, found: list[Neighbour], route: RouteOptions) -> Verdict:

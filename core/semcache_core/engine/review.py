@@ -21,6 +21,8 @@ from semcache_core.process import Recent
 if TYPE_CHECKING:
     from semcache_core.matching.learning import Learner
 
+_FAILURES = ("empty", "error")
+
 
 class Reviewer:
     def __init__(
@@ -54,12 +56,15 @@ class Reviewer:
             self._last_use.put(lookup.match.entry.id, (lookup.layer, lookup.trial))
             if self._learner and lookup.trial is not None:
                 self._learner.served(lookup.trial)
-        elif lookup.key and lookup.reply and not lookup.refusal and lookup.layer != "skipped":
-            self._last_use.put(lookup.key.id, ("miss", None))
-            if self._learner and lookup.trial is not None:
+        elif lookup.key and lookup.reply and lookup.layer != "skipped":
+            # An answer that is not stored still shows whether the stored one would have done.
+            is_answer = lookup.reply.ending in ("complete", "refused") and lookup.refusal not in _FAILURES
+            if self._learner and lookup.trial is not None and is_answer:
                 self.jobs.add(partial(self._learner.observe, lookup.trial, lookup.key.id, lookup.reply.text))
-            if lookup.withheld and lookup.layer != "exact" and self._judge:
-                self.jobs.add(partial(self._audit, lookup))
+            if not lookup.refusal:
+                self._last_use.put(lookup.key.id, ("miss", None))
+                if lookup.withheld and lookup.layer != "exact" and self._judge:
+                    self.jobs.add(partial(self._audit, lookup))
 
     def feedback(self, entry_id: str, good: bool, layer: str | None) -> None:
         last_layer, trial = self._last_use.get(entry_id, (None, None))

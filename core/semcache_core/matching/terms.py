@@ -127,7 +127,8 @@ def are_opposed(a: Term, b: Term) -> bool:
 def is_another_noun(plural: str, singular: str) -> bool:
     """As "glasses", "customs" and "arms" are: the dictionary lists them apart from their singulars."""
     entry = look_up(plural) if plural in (f"{singular}s", f"{singular}es") else None
-    return entry is not None and "n" in entry.parts
+    is_plain = singular in english().units or singular in english().light
+    return entry is not None and "n" in entry.parts and not is_plain
 
 
 def is_a(narrow: Term, broad: Term) -> bool:

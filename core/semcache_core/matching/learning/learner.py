@@ -2,6 +2,7 @@
 
 import random
 import threading
+import time
 from collections import OrderedDict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -25,6 +26,7 @@ _RELATED = 0.5
 """A less similar entry is neither served nor worth a call to the judge."""
 _CLOSE = 0.75
 _MOST_REPEATS = 2
+_MOST_JUDGE_FAILURES = 3
 
 
 class _Option(NamedTuple):
@@ -64,6 +66,8 @@ class Learner:
         self._random = random.SystemRandom() if seed is None else random.Random(seed)
         self._segments: OrderedDict[str, Segment] = OrderedDict()
         self._dropped: set[str] = set()
+        self._began = time.time()
+        self._judge_failures = 0
         self._matched: Recent[int, int] = Recent(20_000)
         now_and_after_fork(self._reset)
 
@@ -71,10 +75,18 @@ class Learner:
         self._lock = threading.Lock()
 
     def decide(
-        self, segment: str, question: str, neighbours: Sequence[Neighbour], default: Callable[[], Verdict]
+        self,
+        segment: str,
+        question: str,
+        neighbours: Sequence[Neighbour],
+        default: Callable[[], Verdict],
+        threshold: float | None = None,
     ) -> tuple[Verdict, Trial]:
-        """`default` gives the strict preset's verdict. It is called only where the neighbours cannot say."""
-        verdict, trial = self._assess(self._segment(segment), question, neighbours, default)
+        """`default` gives the strict preset's verdict. It is called only where the neighbours cannot say.
+
+        Entries below `threshold` vote, but are not served.
+        """
+        verdict, trial = self._assess(self._segment(segment), question, neighbours, default, threshold)
         if trial.band is not None:
             trial.segment.note_request(trial.band)
             if verdict.layer != "miss" and self._is_drawn(trial, neighbours[0].entry.scope):
@@ -86,8 +98,8 @@ class Learner:
 
     def observe(self, trial: Trial, entry_id: str, fresh_text: str) -> None:
         """Learns from the model's own answer. Calls the judge twice at most."""
-        segment, judge = trial.segment, self._judge or equal_answers
-        agrees = [o.text == fresh_text or judge(trial.question, o.text, fresh_text) for o in trial.options]
+        segment = trial.segment
+        agrees = [self._agree(trial.question, option.text, fresh_text) for option in trial.options]
         matches = [option for option, agreed in zip(trial.options, agrees, strict=True) if agreed]
         segment.link(entry_id, fresh_text, matches[0].answer if matches else None)
         # Only the entry that was judged moves: merging whole groups would spread a judge's mistake.
@@ -104,12 +116,14 @@ class Learner:
             trial.complained_of = True
             trial.segment.note_complaint()
 
-    def explain(self, segment: str, question: str, neighbours: Sequence[Neighbour]) -> Verdict | None:
+    def explain(
+        self, segment: str, question: str, neighbours: Sequence[Neighbour], threshold: float | None = None
+    ) -> Verdict | None:
         """What `decide` would say, without side effects. None where the strict preset decides."""
         known = self._segments.get(segment) or Segment(self._budget)
         if self._is_unmeasured(known, neighbours):
             return None
-        verdict, trial = self._assess(known, question, neighbours, None)
+        verdict, trial = self._assess(known, question, neighbours, None, threshold)
         detail = f"{verdict.detail or verdict.reason}; the budget is {100 * self._budget:g}%"
         if trial.band is not None and trial.band < BANDS and (calibration := known.plan.calibration):
             detail += f", and this hit's estimated risk {calibration.risk[trial.band]:.2%}"
@@ -126,17 +140,27 @@ class Learner:
             changed = [(name, segment) for name, segment in self._segments.items() if segment.changed]
             dropped, self._dropped = self._dropped, set()
         notes: dict[str, dict[str, Any] | None] = {self.NOTES + name: None for name in dropped}
-        return notes | {self.NOTES + name: segment.save() for name, segment in changed}
+        times = {"began": self._began, "saved": time.time()}
+        return notes | {self.NOTES + name: segment.save() | times for name, segment in changed}
 
-    def restore(self, notes: Mapping[str, Mapping[str, Any] | None]) -> None:
+    def restore(
+        self,
+        notes: Mapping[str, Mapping[str, Any] | None],
+        cleared_since: Callable[[float], bool] = lambda _: False,
+    ) -> None:
         """Merges saved notes into what is known, so it also serves to pool several processes' labels."""
-        for title, note in notes.items():
+        if cleared_since(self._began):  # by another process
+            self.forget()
+        own = [(title, note) for title, note in notes.items() if note and title.startswith(self.NOTES)]
+        for place, (title, note) in enumerate(sorted(own, key=lambda each: -each[1].get("saved", 0))):
             name = title.removeprefix(self.NOTES)
-            if not note or name == title:
-                continue
             with self._lock:
+                if place >= _MOST_SEGMENTS or cleared_since(note.get("began", 0)):
+                    self._dropped.add(name)
+                    continue
                 if name not in self._segments and len(self._segments) < _MOST_SEGMENTS:
                     self._segments[name] = Segment(self._budget)
+                    self._segments.move_to_end(name, last=False)
                 segment = self._segments.get(name)
             if segment:
                 segment.merge(note)
@@ -144,21 +168,29 @@ class Learner:
     def forget(self) -> None:
         with self._lock:
             self._segments.clear()
-            self._dropped.clear()
+            self._began = time.time()
 
     def _segment(self, name: str) -> Segment:
         with self._lock:
             if name not in self._segments:
                 self._segments[name] = Segment(self._budget)
                 if len(self._segments) > _MOST_SEGMENTS:
-                    dropped, _ = self._segments.popitem(last=False)
-                    if len(self._dropped) < _MOST_SEGMENTS:
-                        self._dropped.add(dropped)
+                    self._segments.popitem(last=False)
             self._segments.move_to_end(name)
             return self._segments[name]
 
+    def _agree(self, question: str, cached: str, fresh: str) -> bool:
+        if cached == fresh:
+            return True
+        self._judge_failures += 1  # unless it answers
+        agreed = (self._judge or equal_answers)(question, cached, fresh)
+        self._judge_failures = 0
+        return agreed
+
     def _is_drawn(self, trial: Trial, scope: str) -> bool:
         """A popular question is always checked: a mistake would be repeated, and one call makes it exact."""
+        if self._judge_failures > _MOST_JUDGE_FAILURES:  # nothing measures the hits, so none is served
+            return True
         key = digest(trial.question, digest(scope))
         count = self._matched.pop(key, 0) + 1
         if count > _MOST_REPEATS or self._random.random() < trial.segment.plan.sampling:
@@ -178,6 +210,7 @@ class Learner:
         question: str,
         neighbours: Sequence[Neighbour],
         default: Callable[[], Verdict] | None,
+        threshold: float | None,
     ) -> tuple[Verdict, Trial]:
         trial = Trial(segment, question)
         # A reply without text would agree with every other such reply.
@@ -201,7 +234,7 @@ class Learner:
         ]
         if ruling.veto:
             return Verdict("miss", ruling.veto.kind, ruling.neighbour, ruling.veto.detail), trial
-        if ruling.neighbour.similarity < _RELATED:
+        if ruling.neighbour.similarity < max(_RELATED, threshold or 0):
             return Verdict("miss", "below threshold", neighbours[0]), trial
         return _weigh_risk(trial, around, ruling, default), trial
 

@@ -1,20 +1,17 @@
 """When a guard's veto stands, and when the neighbours' answers overrule it."""
 
-import re
 from itertools import islice
 from typing import NamedTuple
 
 from semcache_core.entry import Neighbour
-from semcache_core.matching.english import english
 from semcache_core.matching.hard_guards import particulars
+from semcache_core.matching.learning.dissent import dissent
 from semcache_core.matching.learning.neighbourhood import Neighbourhood
 from semcache_core.matching.matcher import Matcher
-from semcache_core.matching.veto import Veto, veto
+from semcache_core.matching.veto import Veto
 
-_VALUES = frozenset({"numbers", "units", "dates", "identifiers", "quoted text"})
-_REVERSALS = frozenset({"negation", "opposites", "direction", "swapped roles"})
-_NEEDS_EVIDENCE = _VALUES | _REVERSALS
-_WORD = re.compile(r"\w+")
+_VALUES = frozenset({"numbers", "units", "dates", "identifiers", "quoted text", "names"})
+_NEEDS_EVIDENCE = _VALUES | {"negation", "opposites", "direction", "swapped roles"}
 _MOST_WITNESSES = 3
 _MOST_VALUES, _DISTINCT_VALUES = 8, 3
 
@@ -35,15 +32,15 @@ def rule(matcher: Matcher, question: str, around: Neighbourhood) -> Ruling:
     grave = _grave(found)
     if found and len(around.allies) == 1:
         return Ruling(nearest, (grave or found)[0])  # A lone entry is no evidence against any veto.
-    if echoed := _echoed(question, around.allies):
-        return Ruling(nearest, grave[0] if grave else veto("different word", [], sorted(echoed)))
-    doubts = len(found) - len(grave)
-    if not grave:
-        return Ruling(nearest, doubts=doubts)
     # Users' own guards and protected terms never yield.
     if final := next((veto for veto in grave if veto.kind not in _NEEDS_EVIDENCE), None):
         return Ruling(nearest, final)
-    if witness := _witness(matcher, question, around):
+    if unseen := dissent(question, around.allies):
+        return Ruling(nearest, grave[0] if grave else unseen)
+    doubts = len(found) - len(grave)
+    if not grave:
+        return Ruling(nearest, doubts=doubts)
+    if witness := _witness(matcher, question, around, grave):
         return Ruling(witness, doubts=doubts, overruled=True)
     if _values_are_irrelevant(matcher, question, around, grave):
         return Ruling(nearest, doubts=doubts, overruled=True)
@@ -51,29 +48,22 @@ def rule(matcher: Matcher, question: str, around: Neighbourhood) -> Ruling:
 
 
 def _grave(vetoes: list[Veto]) -> list[Veto]:
-    return [veto for veto in vetoes if veto.hard or veto.kind in _REVERSALS]
+    return [veto for veto in vetoes if veto.hard or veto.kind in _NEEDS_EVIDENCE]
 
 
-def _echoed(question: str, allies: list[Neighbour]) -> set[str]:
-    """Words that the answer repeats from all its questions, and this one lacks: "Paris", asked of Berlin."""
-    words = _words(allies[0].entry.question) - _words(question) - english().grammar
-    for text in (allies[0].entry.text, *(ally.entry.question for ally in allies[1:])):
-        words = words and words & _words(text)
-    return words
-
-
-def _words(text: str) -> set[str]:
-    return set(_WORD.findall(text.lower()))
-
-
-def _witness(matcher: Matcher, question: str, around: Neighbourhood) -> Neighbour | None:
+def _witness(matcher: Matcher, question: str, around: Neighbourhood, grave: list[Veto]) -> Neighbour | None:
     """An ally that differs from the nearest just as the question does, unless a nearer rival does so too."""
-    others = sorted([*around.allies[1:], *around.rivals], key=lambda other: -other.similarity)
-    own = particulars(question)
+    nearest, *allies = around.allies
+    others = sorted([*allies, *around.rivals], key=lambda other: -other.similarity)
+    own, kinds = particulars(question), {veto.kind for veto in grave}
     alike = (other for other in others if particulars(other.entry.question) == own)
     for other in islice(alike, _MOST_WITNESSES):
-        if not _grave(matcher.vetoes(question, other.entry.question)):
-            return other if any(other is ally for ally in around.allies) else None
+        if _grave(matcher.vetoes(question, other.entry.question)):
+            continue
+        if not any(other is ally for ally in allies):
+            return None
+        if kinds <= {veto.kind for veto in matcher.vetoes(other.entry.question, nearest.entry.question)}:
+            return other
     return None
 
 
@@ -86,14 +76,22 @@ def _values_are_irrelevant(matcher: Matcher, question: str, around: Neighbourhoo
     return all(_value_is_irrelevant(veto, against, question, around.allies[0]) for veto in grave)
 
 
-def _value_is_irrelevant(value: Veto, against: list[Veto], question: str, nearest: Neighbour) -> bool:
+def _value_is_irrelevant(veto: Veto, against: list[Veto], question: str, nearest: Neighbour) -> bool:
     """Whether allies with several different values in this place all got one answer, which quotes none."""
-    differences = {other.difference for other in against if other.kind == value.kind}
+    differences = {other.difference for other in against if other.kind == veto.kind}
     if len(differences) < _DISTINCT_VALUES:
         return False
     asked, stored, answer = (s.casefold() for s in (question, nearest.entry.question, nearest.entry.text))
     # A value that all the allies share, and the question lacks, has never been seen to change.
-    constant = [each.casefold() for each in frozenset.intersection(*differences)]
-    if any(each in stored or each not in asked for each in constant):
+    constant = frozenset.intersection(*differences)
+    if any(value.casefold() in stored or value.casefold() not in asked for value in constant):
         return False
-    return not any(each.casefold() in answer for each in value.difference)
+    # Approving $20, $30 and $50 says nothing of $50,000.
+    sizes = {_digits(value) for value in frozenset.union(*differences) - constant}
+    if veto.kind == "numbers" and not all(min(sizes) <= _digits(value) <= max(sizes) for value in constant):
+        return False
+    return not any(value.casefold() in answer for value in veto.difference)
+
+
+def _digits(number: str) -> int:
+    return len(number.partition(".")[0])
