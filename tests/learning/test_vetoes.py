@@ -100,6 +100,11 @@ def test_another_subject_shares_an_intent_but_not_an_answer_that_names_the_subje
             ["I am not registered, create an account", "sign me up"],
             "negation",
         ),
+        (
+            "I do not want to call you",
+            ["I can't log in, I must call you", "it won't load, call me"],
+            "negation",
+        ),
         ("Do not cancel my order", ["cancel my order", "cancel my order, I don't need it"], "negation"),
         ("How do I disable alerts?", ["How do I enable alerts?", "How do I set up alerts?"], "opposites"),
         ("How do I disable alerts?", ["How do I set up alerts?", "How do I enable alerts?"], "opposites"),

@@ -11,7 +11,11 @@ from semcache_core.matching.reading import read
 from semcache_core.matching.terms import Term
 from semcache_core.matching.veto import Veto, veto
 
-_WORD = re.compile(r"\w+")
+_WORD = re.compile(r"\w+(?:'t)?")
+_REFUSAL = re.compile(
+    r"(?:^|[.,;!] |please )(?:do not|don.?t|never)\b|(?:not|n.?t|never|no longer) (?:want|wish|need|intend)",
+    re.I,
+)
 _MOST_ALLIES = 8
 _WISHES = words_of("want need wish like intend mean")
 
@@ -22,9 +26,13 @@ class _Stance(NamedTuple):
 
 
 def dissent(question: str, allies: Sequence[Neighbour]) -> Veto | None:
-    """A reason to refuse that holds until one more entry shows otherwise."""
-    questions = [ally.entry.question for ally in allies]
-    return _echo(question, questions[:_MOST_ALLIES], allies[0].entry.text) or _reversal(question, questions)
+    """A reason to refuse that holds until another entry shows otherwise."""
+    others = [ally.entry.question for ally in allies[:_MOST_ALLIES]]
+    return (
+        _echo(question, others, allies[0].entry.text)
+        or _denial(question, others)
+        or _opposite(question, others)
+    )
 
 
 def _echo(question: str, others: list[str], answer: str) -> Veto | None:
@@ -35,15 +43,28 @@ def _echo(question: str, others: list[str], answer: str) -> Veto | None:
     return veto("different word", [], usual) if usual else None
 
 
-def _reversal(question: str, others: list[str]) -> Veto | None:
-    """The question denies what the others only affirm, or has a word whose opposite alone they use."""
-    asked, used = _stance(question), frozenset().union(*map(_words, others))
-    for term in asked.denied:
+def _denial(question: str, others: list[str]) -> Veto | None:
+    """The question denies what the others only affirm."""
+    denied = _stance(question).denied
+    if not denied:
+        return None
+    # Reports of one failure are worded in many ways. A wish that something not be done is another matter.
+    are_denials = 2 * sum(bool(_stance(other).denied) for other in others) > len(others)
+    if are_denials and not _REFUSAL.search(question):
+        return None
+    for term in denied:
         stances = [_stance(other) for other in others if not _words(other).isdisjoint(_kin(term))]
         if stances and not any(each.forms & _kin(term) for stance in stances for each in stance.denied):
             return veto("negation", [f"not {term.text}"], [term.text])
-    for term in asked.affirmed:
-        if term.kind == "word" and used.isdisjoint(_kin(term)) and (opposed := used & term.opposites):
+    return None
+
+
+def _opposite(question: str, others: list[str]) -> Veto | None:
+    """The question has a word that the others lack, and one of them has its opposite."""
+    used = frozenset().union(*map(_words, others))
+    for term in _stance(question).affirmed:
+        is_new = term.kind == "word" and used.isdisjoint(_kin(term))
+        if is_new and (opposed := used & term.opposites - _words(question)):
             return veto("opposites", [term.text], sorted(opposed))
     return None
 

@@ -12,6 +12,7 @@ from semcache_core.matching.veto import Veto
 
 _VALUES = frozenset({"numbers", "units", "dates", "identifiers", "quoted text", "names"})
 _NEEDS_EVIDENCE = _VALUES | {"negation", "opposites", "direction", "swapped roles"}
+_SAME_SENTENCE = 0.9
 _MOST_WITNESSES = 3
 _MOST_VALUES, _DISTINCT_VALUES = 8, 3
 
@@ -29,7 +30,7 @@ class Ruling(NamedTuple):
 def rule(matcher: Matcher, question: str, around: Neighbourhood) -> Ruling:
     nearest = around.allies[0]
     found = matcher.vetoes(question, nearest.entry.question)
-    grave = _grave(found)
+    grave = _grave(found, question, nearest)
     if found and len(around.allies) == 1:
         return Ruling(nearest, (grave or found)[0])  # A lone entry is no evidence against any veto.
     # Users' own guards and protected terms never yield.
@@ -47,8 +48,17 @@ def rule(matcher: Matcher, question: str, around: Neighbourhood) -> Ruling:
     return Ruling(nearest, grave[0])
 
 
-def _grave(vetoes: list[Veto]) -> list[Veto]:
-    return [veto for veto in vetoes if veto.hard or veto.kind in _NEEDS_EVIDENCE]
+def _grave(vetoes: list[Veto], question: str, other: Neighbour) -> list[Veto]:
+    return [veto for veto in vetoes if _is_grave(veto, question, other)]
+
+
+def _is_grave(veto: Veto, question: str, other: Neighbour) -> bool:
+    """Lesser vetoes only add to the risk."""
+    if veto.kind == "swapped roles":  # Between loosely related sentences, word order says little.
+        return other.similarity >= _SAME_SENTENCE
+    if veto.kind == "names" and not other.entry.structured:  # A name that is only added is often a typo.
+        return len({name in question.lower() for name in veto.difference}) > 1
+    return veto.hard or veto.kind in _NEEDS_EVIDENCE
 
 
 def _witness(matcher: Matcher, question: str, around: Neighbourhood, grave: list[Veto]) -> Neighbour | None:
@@ -58,7 +68,7 @@ def _witness(matcher: Matcher, question: str, around: Neighbourhood, grave: list
     own, kinds = particulars(question), {veto.kind for veto in grave}
     alike = (other for other in others if particulars(other.entry.question) == own)
     for other in islice(alike, _MOST_WITNESSES):
-        if _grave(matcher.vetoes(question, other.entry.question)):
+        if _grave(matcher.vetoes(question, other.entry.question), question, other):
             continue
         if not any(other is ally for ally in allies):
             return None
