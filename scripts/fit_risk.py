@@ -52,7 +52,7 @@ def main():
         rows = random.Random(seed).sample(traffic(data, name)[: FITTED_ON[name]], FITTED_ON[name])
         found += examples(rows, embedder, seed)
     features, wrong = (np.array(column, float) for column in zip(*found, strict=True))
-    weights = risk.fit(features, wrong)
+    weights = risk.fit(features, wrong, stiffness=1)
     print(json.dumps(dict(zip(risk.STARTING_WEIGHTS, weights.round(2).tolist(), strict=True)), indent=4))
 
 

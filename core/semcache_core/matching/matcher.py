@@ -28,8 +28,6 @@ _GOOD_SCORE = 0.95
 """The local verifier is the slowest step, so it is not asked where even this score would not make a hit."""
 _MARGIN = 0.06
 """An entry this much less similar than the nearest is seldom the same question, and is not read."""
-_PROMISING = 1.0
-"""Log odds from the wording. An entry this good is seldom bettered, so those beyond it are not read."""
 
 
 @dataclass(slots=True)
@@ -127,8 +125,6 @@ class Matcher:
                 return Verdict("semantic", "accept threshold", neighbour, "similar enough, and no veto"), None
             else:
                 candidates.append(_Candidate(neighbour, self._weigh(pair, neighbour.similarity)))
-                if candidates[-1].log_odds >= _PROMISING:
-                    break
         if not candidates:
             return (refusals[0] if refusals else Verdict("miss", "below threshold")), None
         best = max(candidates, key=lambda candidate: candidate.log_odds)

@@ -39,19 +39,19 @@ def sigmoid(score: Floats) -> Floats:
     return 0.5 + 0.5 * np.tanh(score / 2)
 
 
-def fit(features: Floats, wrong: Floats) -> Floats:
+def fit(features: Floats, wrong: Floats, stiffness: float = _STIFFNESS) -> Floats:
     """The most probable weights, given the labels and a Gaussian prior around the starting weights."""
 
     def loss(weights: Floats) -> float:
         score = features @ weights
-        penalty = _STIFFNESS / 2 * np.sum((weights - START) ** 2)
+        penalty = stiffness / 2 * np.sum((weights - START) ** 2)
         return float(np.logaddexp(0, score).sum() - wrong @ score + penalty)
 
     weights, lowest = START, loss(START)
     for _ in range(20):
         risk = sigmoid(features @ weights)
-        slope = features.T @ (risk - wrong) + _STIFFNESS * (weights - START)
-        curvature = (features.T * (risk * (1 - risk))) @ features + _STIFFNESS * np.eye(len(START))
+        slope = features.T @ (risk - wrong) + stiffness * (weights - START)
+        curvature = (features.T * (risk * (1 - risk))) @ features + stiffness * np.eye(len(START))
         step = np.linalg.solve(curvature, slope)
         if slope @ step < 0.01:
             break
