@@ -9,23 +9,23 @@ Floats = NDArray[np.float64]
 
 # Where every segment starts. `scripts/fit_risk.py` prints these.
 STARTING_WEIGHTS = {
-    "bias": -0.6,
-    "support": -1.46,
-    "opposition": 1.21,
-    "novelty": 0.51,
-    "confusion": 0.24,
-    "distance": -0.59,
-    "margin": 0.06,
+    "bias": -0.68,
+    "support": -1.44,
+    "opposition": 1.22,
+    "novelty": 0.53,
+    "confusion": 0.23,
+    "distance": -0.58,
+    "margin": 0.05,
     "odds": -0.69,
-    "allies": -0.05,
-    "allied words": -0.36,
-    "unseen words": 0.31,
+    "allies": 0.0,
+    "allied words": -0.37,
+    "unseen words": 0.32,
     "word odds": -0.41,
     "surprise": 0.39,
     "soft vetoes": 0.01,
-    "overruled veto": -0.01,
-    "verifier accepts": -0.5,
-    "verifier refuses": 0.44,
+    "overruled veto": 0.07,
+    "verifier accepts": -0.29,
+    "verifier refuses": 0.89,
 }
 START: Floats = np.array(list(STARTING_WEIGHTS.values()))
 _STIFFNESS = 15.0
