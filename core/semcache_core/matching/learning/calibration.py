@@ -88,4 +88,5 @@ def _grid() -> _Grid:
     floor, slope, shift = (axis.reshape(-1, 1) for axis in np.meshgrid(*axes))
     curves = floor + (1 - floor) * sigmoid(slope * (_SCORES - _PIVOT) + _PIVOT + shift)
     log_prior = -0.5 * ((slope - 1) / 0.25) ** 2 - 0.5 * (shift / 2) ** 2 + 0.5 * np.log1p(shift**2)
+    log_prior -= 0.25 * np.log(floor)  # most traffic has few errors that no score foresees
     return _Grid(curves, log_prior.ravel(), np.log(curves), np.log1p(-curves))
