@@ -1,6 +1,7 @@
 """Queues writes and hit counts, and shows queued entries to reads as if they were stored."""
 
 import threading
+from collections import Counter, deque
 from collections.abc import Callable, Sequence
 
 from semcache_core.engine.backends import Backends
@@ -9,7 +10,7 @@ from semcache_core.process import now_and_after_fork
 from semcache_core.store.protocol import Usage
 
 MAX_QUEUED = 1024
-MAX_TOUCHED = 20_000
+MAX_HITS, MAX_TOUCHED = 100_000, 20_000
 BATCH = 64
 
 
@@ -23,8 +24,8 @@ class WriteBehind:
 
     def _reset(self) -> None:
         self._queued = dict(self.for_forks)
-        self._touched: dict[str, Usage] = {}
-        # Re-entrant: the collector may end an abandoned stream, and so count its match, at any line.
+        self._hits: deque[tuple[str, float]] = deque(maxlen=MAX_HITS)
+        # Re-entrant: the collector may end an abandoned stream, and so run a listener, at any line.
         self._changing = threading.RLock()
         self._draining = threading.Lock()
 
@@ -63,10 +64,7 @@ class WriteBehind:
             return True
 
     def touch(self, entry_id: str, now: float) -> None:
-        with self._changing:
-            usage = self._touched.get(entry_id)
-            if usage or len(self._touched) < MAX_TOUCHED:
-                self._touched[entry_id] = Usage(usage.hits + 1 if usage else 1, now)
+        self._hits.append((entry_id, now))  # no lock, so that threads serving hits never wait for each other
 
     def write_entries(self, limit: int | None = None) -> int:
         """Write what is queued now, and return how much that was."""
@@ -85,7 +83,9 @@ class WriteBehind:
 
     def write_hit_counts(self) -> None:
         with self._changing:
-            touched, self._touched = list(self._touched.items()), {}
+            hits = [self._hits.popleft() for _ in range(len(self._hits))]
+        used_at, counts = dict(hits), Counter(entry_id for entry_id, _ in hits)
+        touched = [(id_, Usage(count, used_at[id_])) for id_, count in counts.most_common(MAX_TOUCHED)]
         for start in range(0, len(touched), BATCH):
             self._write(self._store.touch, dict(touched[start : start + BATCH]))
 
@@ -93,7 +93,7 @@ class WriteBehind:
         with self._draining, self._changing:
             self._queued.clear()
             self.for_forks.clear()
-            self._touched.clear()
+            self._hits.clear()
 
     def _unqueue(self, entries: Sequence[Entry]) -> None:
         with self._changing:
