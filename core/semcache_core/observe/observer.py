@@ -2,7 +2,6 @@
 
 import threading
 import time
-from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import asdict
 from typing import Any
@@ -47,17 +46,16 @@ class Observer:
         with self._saving, self._lock:
             self._since, self._tally, self._ledger = time.time(), Tally(), Ledger()
             self._drift, self._overhead = Drift(), Overhead(*self._paid_models)
-            self._uncounted: deque[Lookup] = deque()
 
     def lookup(self, lookup: Lookup) -> None:
         """Once for each lookup, when it is settled: at once for a hit, after the model call otherwise."""
-        self._uncounted.append(lookup)
-        # Once one thread has waited for a lock, all take turns at it from then on. So none waits here.
-        if self._lock.acquire(blocking=False):
-            try:
-                self._count_lookups()
-            finally:
-                self._lock.release()
+        tally = self._tally
+        sheet = tally.lend()
+        count_lookup(sheet, lookup)
+        tally.take_back(sheet)
+        if lookup.vector is not None:
+            with self._lock:
+                self._overhead.note(lookup)
         if self._listeners:
             self._tell_listeners(lookup)
         if lookup.layer == "miss" and lookup.key:
@@ -112,19 +110,13 @@ class Observer:
                 contents = Contents(problem=type(error).__name__)
         return summarise(counts, contents)
 
-    def _count_lookups(self) -> None:
-        while self._uncounted:
-            lookup = self._uncounted.popleft()
-            count_lookup(self._tally, lookup)
-            self._overhead.note(lookup)
-
     def _counts(self, budgets: Iterable[Any]) -> Counts:
         """A copy, to work on outside the lock."""
         with self._lock:
-            self._count_lookups()
             paid = list(self._overhead.take())
             for model, tokens_in, tokens_out in paid:
                 self._tally.add_all("overhead", "", model, {"spent in": tokens_in, "spent out": tokens_out})
+            self._tally.collect()
             copy = Tally()
             copy.cells = self._tally.cells.copy()
         for metrics in self._metrics:

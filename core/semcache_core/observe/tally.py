@@ -27,13 +27,32 @@ class Names(dict[str, str]):
 
 
 class Tally:
-    """Not thread-safe: its owner locks."""
+    """Its owner locks, except to `lend` and `take_back`."""
 
     def __init__(self, rows: Iterable[Sequence[Any]] = ()) -> None:
         self.cells: defaultdict[Cell, float] = defaultdict(int)
         self._names: defaultdict[str, Names] = defaultdict(lambda: Names(MOST_NAMES))
         self._details: defaultdict[str, Names] = defaultdict(lambda: Names(MOST_DETAILS))
+        self._sheets: list[Tally] = []
         self.merge(rows)
+
+    def lend(self) -> "Tally":
+        """A sheet for one thread to count on. Sharing a lock would cost busy threads half their speed."""
+        try:
+            return self._sheets.pop()
+        except IndexError:
+            sheet = Tally()
+            sheet._names, sheet._details = self._names, self._details
+            return sheet
+
+    def take_back(self, sheet: "Tally") -> None:
+        self._sheets.append(sheet)
+
+    def collect(self) -> None:
+        """Adds in the sheets that are not out on loan."""
+        for sheet in [self.lend() for _ in range(len(self._sheets))]:
+            for cell, amount in sheet.cells.items():
+                self.cells[cell] += amount
 
     def add(self, table: str, name: str, detail: str, measure: str | int, amount: float = 1) -> None:
         self.cells[table, self._names[table][name], self._details[table][detail], measure] += amount
