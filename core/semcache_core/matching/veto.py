@@ -14,7 +14,7 @@ class Veto:
     """A label from a small fixed set."""
     detail: str
     hard: bool
-    """No evidence that answers agree should overrule it."""
+    """Under an error budget it is never a mere signal: `learning/vetoes.py` says what may overrule it."""
     difference: frozenset[str]
 
 

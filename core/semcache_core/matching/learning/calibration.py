@@ -16,7 +16,7 @@ _LOWEST, _WIDTH = -9.0, 0.2
 BANDS = 45
 """Bands cover the scores below 0. Anything riskier is in band `BANDS`, which is never served."""
 _SCORES = _LOWEST + _WIDTH * (np.arange(BANDS) + 0.5)
-NOMINAL_RISK = sigmoid(_SCORES)
+NOMINAL_RISK: list[float] = sigmoid(_SCORES).tolist()
 _PIVOT = -2.5
 _DOUBT_MARGIN, _LUCK_MARGIN = 0.5, 1.2
 """Standard deviations kept between the expected rate and the budget: of the estimate, and of chance."""

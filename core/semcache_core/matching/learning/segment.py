@@ -4,7 +4,7 @@ import base64
 import threading
 import time
 from collections import deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from math import log
 from typing import Any, NamedTuple
@@ -65,7 +65,6 @@ class Segment:
         self.changed = False
         self._budget = budget
         self._labels: NDArray[np.void] = np.empty(0, _LABEL)
-        self._surprises: dict[int, float] = {}
         self._valid_from = 0
         self._unfitted = self._unplanned = 0
         self._drift = DriftWatch()
@@ -88,7 +87,13 @@ class Segment:
 
     def surprise(self, answer: int) -> float:
         """How this answer fared when it last led, so that trouble with one topic tightens that topic."""
-        return self._surprises.get(answer, 0.0)
+        labels = self._labels
+        rows = np.flatnonzero(labels["answer"] == np.uint64(answer))[-_RECORD:]
+        outcomes = zip(labels["band"][rows].tolist(), labels["wrong"][rows].tolist(), strict=True)
+        likely = [(band, wrong) for band, wrong in outcomes if band < BANDS]
+        errors = sum([wrong for _, wrong in likely])
+        expected = sum([NOMINAL_RISK[band] for band, _ in likely])
+        return log((errors + 1) / (expected + 1))
 
     def link(self, entry_id: str, text: str, answer: int | None) -> None:
         with self._lock:
@@ -117,9 +122,7 @@ class Segment:
         with self._lock:
             at = max(time.time_ns(), int(self._labels["at"][-1]) + 1 if len(self._labels) else 0)
             label = np.array([(at, band, wrong, answer, features)], _LABEL)
-            dropped = self._labels["answer"][: 1 - _MOST_LABELS].tolist()
             self._labels = np.concatenate([self._labels[1 - _MOST_LABELS :], label])
-            self._recount([answer, *dropped])
             self.changed = True
             self._debt = max(0.0, self._debt - _FORGIVENESS)
             self._unfitted += 1
@@ -179,19 +182,8 @@ class Segment:
             # The note may have been written over ours, so what it lacks is saved again.
             self.changed |= self._labels.tobytes() != labels.tobytes()
             if before != (self._labels.tobytes(), self._valid_from):
-                self._recount(set(both["answer"].tolist()))
                 self._refit()
                 self._replan()
-
-    def _recount(self, answers: Iterable[int]) -> None:
-        for answer in answers:
-            record = self._labels[np.flatnonzero(self._labels["answer"] == np.uint64(answer))[-_RECORD:]]
-            likely = record[record["band"] < BANDS]
-            if len(likely):
-                errors, expected = likely["wrong"].sum(), NOMINAL_RISK[likely["band"]].sum()
-                self._surprises[answer] = log((errors + 1) / (expected + 1))
-            else:
-                self._surprises.pop(answer, None)
 
     def _count(self, slot: int) -> None:
         with self._tally_lock:
